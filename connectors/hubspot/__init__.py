@@ -1,0 +1,1 @@
+"""HubSpot: its contracts and its stand-in."""

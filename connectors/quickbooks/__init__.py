@@ -1,0 +1,1 @@
+"""QuickBooks Online: its contracts and its stand-in."""

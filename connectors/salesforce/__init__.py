@@ -1,0 +1,1 @@
+"""Salesforce: its contracts and its stand-in."""

@@ -1,0 +1,117 @@
+"""An org's records, and the rules that every write obeys."""
+
+from datetime import UTC, datetime
+from itertools import count
+from typing import Any
+
+from semio_runtime.connectors.salesforce.standin.schema import OBJECTS, SYSTEM_FIELDS, Field, error, long_id, timestamp
+from semio_runtime.sandbox.standin import Clock
+from semio_runtime.sandbox.tables import Table
+from semio_runtime.sandbox.wire import Record, Refusal
+
+
+def not_found() -> Refusal:
+    return error("NOT_FOUND", "The requested resource does not exist", status=404)
+
+
+class SObject:
+    """Deleted records stay in the table, flagged, as they stay in the recycle bin."""
+
+    def __init__(self, name: str, prefix: str, fields: list[Field]) -> None:
+        self.name, self.prefix = name, prefix
+        self.table = Table()
+        self.fields: dict[str, Field] = {}
+        for field in fields:
+            self.add(field)
+
+    def add(self, field: Field) -> None:
+        self.fields[field.name.lower()] = field
+        if field.identifies or field.unique or field.target or field.name in ("Name", "Website"):
+            self.table.add_index(field.name, field.read)
+
+    def field(self, name: str) -> Field:
+        if not (field := self.fields.get(name.lower())):
+            raise error("INVALID_FIELD", f"No such column '{name}' on entity '{self.name}'")
+        return field
+
+    def having(self, field: Field, value: Any) -> list[Record]:
+        return [record for record in self.table.find(field.name, field.fold(value)) if not record["IsDeleted"]]
+
+    def get(self, id: str) -> Record | None:
+        record = self.table.get(long_id(id) or "")
+        return None if record is None or record["IsDeleted"] else record
+
+
+class Org:
+    def __init__(self, clock: Clock) -> None:
+        self.clock = clock
+        self.objects = {
+            name.lower(): SObject(name, prefix, [*SYSTEM_FIELDS, *fields]) for name, (prefix, fields) in OBJECTS.items()
+        }
+        self._numbers = count(1)
+        organization = {"Name": "Sample Org", "OrganizationType": "Enterprise Edition", "IsSandbox": True}
+        self.id: str = self.save(self.sobject("Organization"), organization, trusted=True)["Id"]
+        user = {"FirstName": "Sample", "LastName": "Admin", "Email": "admin@example.com"}
+        self.user_id: str = self.save(self.sobject("User"), user | {"Username": user["Email"]})["Id"]
+
+    def sobject(self, name: str) -> SObject:
+        if not (sobject := self.objects.get(name.lower())):
+            raise not_found()
+        return sobject
+
+    def save(self, sobject: SObject, values: Record, old: Record | None = None, trusted: bool = False) -> Record:
+        """Create a record, or update `old`. A trusted write may set read-only fields."""
+        record = self.checked(sobject, values, old, trusted)
+        record["Id"] = record.get("Id") or long_id(f"{sobject.prefix}Sb{next(self._numbers):010}")
+        sobject.table.put(record["Id"], record)
+        return record
+
+    def checked(self, sobject: SObject, values: Record, old: Record | None, trusted: bool = False) -> Record:
+        """The record that a write would store."""
+        if old and old.get("IsConverted"):
+            raise error("CANNOT_UPDATE_CONVERTED_LEAD", "cannot reference converted lead")
+        changes: Record = {}
+        for name, value in values.items():
+            if name != "attributes":
+                field = sobject.field(name)
+                if not (field.writable or trusted):
+                    message = f"Unable to create/update fields: {field.name}."
+                    raise error("INVALID_FIELD_FOR_INSERT_UPDATE", message, field.name)
+                changes[field.name] = self._value(sobject, field, value, old)
+        now = timestamp(datetime.fromtimestamp(self.clock.now(), UTC))
+        modified = changes.get("LastModifiedDate", now)
+        record = (old or self._blank(sobject, now)) | {"LastModifiedDate": modified, "SystemModstamp": modified}
+        record |= changes
+        if missing := [f.name for f in sobject.fields.values() if f.required and record.get(f.name) is None]:
+            raise error("REQUIRED_FIELD_MISSING", f"Required fields are missing: [{', '.join(missing)}]", *missing)
+        if "LastName" in record:
+            record["Name"] = " ".join(filter(None, (record.get("FirstName"), record["LastName"])))
+        if stage := record.get("StageName"):
+            record |= {"IsWon": stage == "Closed Won", "IsClosed": stage in ("Closed Won", "Closed Lost")}
+        return record
+
+    def delete(self, sobject: SObject, record: Record) -> None:
+        now = timestamp(datetime.fromtimestamp(self.clock.now(), UTC))
+        sobject.table.put(record["Id"], record | {"IsDeleted": True, "LastModifiedDate": now, "SystemModstamp": now})
+        for child in self.objects.values():
+            for field in child.fields.values():
+                if field.target == sobject.name and (field.required or field.name == "AccountId"):
+                    for dependent in child.having(field, record["Id"]):
+                        self.delete(child, dependent)
+
+    def _blank(self, sobject: SObject, now: str) -> Record:
+        record = {field.name: field.default for field in sobject.fields.values() if field.default is not None}
+        if "ownerid" in sobject.fields:
+            record["OwnerId"] = self.user_id
+        return record | {"CreatedDate": now}
+
+    def _value(self, sobject: SObject, field: Field, given: Any, old: Record | None) -> Any:
+        value = field.stored(given)
+        if value is not None and field.target and not self.sobject(field.target).get(value):
+            raise error("INVALID_CROSS_REFERENCE_KEY", "invalid cross reference id", field.name)
+        if value is not None and field.unique:
+            for other in sobject.having(field, value):
+                if other is not old:
+                    message = f"duplicate value found: {field.name} duplicates value on record with id: {other['Id']}"
+                    raise error("DUPLICATE_VALUE", message)
+        return value

@@ -1,0 +1,1 @@
+"""Stripe: its contracts and its stand-in."""

@@ -1,0 +1,248 @@
+"""The ASGI application: finds a request's stand-in, and applies limits, faults and latency around it."""
+
+import asyncio
+import contextlib
+import importlib
+import importlib.util
+import pkgutil
+from collections import Counter, defaultdict, deque
+from collections.abc import Awaitable, Callable
+from decimal import Decimal
+from functools import cache
+from typing import Any
+
+from semio_runtime.sandbox.faults import Fault
+from semio_runtime.sandbox.limits import Limit, Throttle
+from semio_runtime.sandbox.standin import Clock, StandIn
+from semio_runtime.sandbox.wire import Record, Refusal, Request, Response, reply
+
+CONTROL_PREFIX = "_sandbox"
+LOG_ENTRIES = 50_000
+LOG_BYTES = 64 << 20
+MAX_BODY_BYTES = 32 << 20
+
+_CONNECTORS = "semio_runtime.connectors"
+_UNLOGGED_HEADERS = {"host", "connection", "content-length", "accept-encoding"}
+
+
+@cache
+def discover() -> dict[str, type[StandIn]]:
+    folders = pkgutil.iter_modules(importlib.import_module(_CONNECTORS).__path__)
+    modules = {folder.name: f"{_CONNECTORS}.{folder.name}.standin" for folder in folders if folder.ispkg}
+    return {
+        vendor: importlib.import_module(module).STAND_IN
+        for vendor, module in modules.items()
+        if importlib.util.find_spec(module)
+    }
+
+
+class World:
+    """Everything that a reset forgets. Methods are the control API; `Control` documents them."""
+
+    def __init__(self, latency_ms: float) -> None:
+        self.clock = Clock()
+        self.stand_ins = {vendor: stand_in(self.clock) for vendor, stand_in in discover().items()}
+        self._latency_ms = dict.fromkeys(self.stand_ins, latency_ms)
+        self._throttles: dict[str, Throttle] = {}
+        self._faults: list[Fault] = []
+        self._released = asyncio.Event()
+        self.clear_requests()
+
+    async def exchange(self, vendor: str, request: Request) -> Response | None:
+        """The answer to a vendor call, or None if the connection is to be dropped."""
+        latency = self._latency_ms[vendor]
+        throttle = self._throttles.get(vendor)
+        throttled = throttle is not None and not throttle.admits(request.path, self.clock.now())
+        fault = None if throttled else next((f for f in self._faults if f.strikes(vendor, request)), None)
+        entry = self._note(vendor, request, fault, throttled)
+        stand_in = self.stand_ins[vendor]
+        response = stand_in.failure(429).response if throttled else await self._answer(stand_in, request, fault)
+        entry["status"] = response and response.status
+        if latency:
+            await asyncio.sleep(latency / 1000)
+        return response
+
+    async def _answer(self, stand_in: StandIn, request: Request, fault: Fault | None) -> Response | None:
+        if fault is None:
+            return _work(stand_in, request)
+        if fault.kind in ("down", "drop_request"):
+            return None
+        if fault.kind == "error":
+            response = stand_in.failure(fault.status).response
+            if fault.retry_after is not None:
+                response.headers["retry-after"] = f"{fault.retry_after:g}"
+            return response
+        if fault.kind == "delay":
+            await self._hang(fault.seconds)
+        response = _work(stand_in, request)
+        if fault.kind == "delay_after":
+            await self._hang(fault.seconds)
+        if fault.kind == "error_after":
+            return stand_in.fail_after(request, response, fault.status).response
+        return None if fault.kind == "lose_answer" else response
+
+    async def _hang(self, seconds: float) -> None:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._released.wait()
+
+    def _note(self, vendor: str, request: Request, fault: Fault | None, throttled: bool) -> Record:
+        entry = {
+            "vendor": vendor,
+            "method": request.method,
+            "path": request.path,
+            "query": request.query,
+            "body": request.text,
+            "headers": request.headers,
+            "time": self.clock.now(),
+            "status": None,
+            "fault": fault and fault.kind,
+        }
+        self._counts[vendor].update(requests=1, throttled=int(throttled), faults=int(fault is not None))
+        self._log.append(entry)
+        self._log_bytes += _size(entry)
+        while len(self._log) > LOG_ENTRIES or self._log_bytes > LOG_BYTES:
+            self._log_bytes -= _size(self._log.popleft())
+        return entry
+
+    def _named(self, vendor: str | None) -> dict[str, StandIn]:
+        return self.stand_ins if vendor is None else {vendor: self._stand_in(vendor)}
+
+    def _stand_in(self, vendor: str) -> StandIn:
+        if vendor not in self.stand_ins:
+            raise ValueError(f"there is no stand-in for {vendor}, only for {', '.join(self.stand_ins)}")
+        return self.stand_ins[vendor]
+
+    def requests(self, vendor: str | None) -> list[Record]:
+        vendors = self._named(vendor)
+        return [entry for entry in self._log if entry["vendor"] in vendors]
+
+    def counts(self, vendor: str | None) -> Counter[str]:
+        return sum((self._counts[name] for name in self._named(vendor)), Counter())
+
+    def clear_requests(self) -> None:
+        self._log: deque[Record] = deque()
+        self._log_bytes = 0
+        self._counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+
+    def advance(self, seconds: float) -> float:
+        if seconds < 0:
+            raise ValueError("the clock only moves forward")
+        self.clock.offset += seconds
+        return self.clock.now()
+
+    def expire_tokens(self, vendor: str | None) -> None:
+        for stand_in in self._named(vendor).values():
+            stand_in.expire_tokens()
+
+    def latency(self, milliseconds: float, vendor: str | None) -> None:
+        self._latency_ms.update(dict.fromkeys(self._named(vendor), float(milliseconds)))
+
+    def rate_limit(self, vendor: str, calls: int | None, seconds: float) -> None:
+        published = self._stand_in(vendor).published_limits
+        self._throttles[vendor] = Throttle(published if calls is None else [Limit(calls, seconds)])
+
+    def clear_rate_limits(self) -> None:
+        self._throttles.clear()
+
+    def fault(self, **fields: Any) -> None:
+        self._named(fields["vendor"])
+        self._faults.append(Fault(**fields))
+
+    def clear_faults(self) -> None:
+        self._faults.clear()
+        self._released.set()
+        self._released = asyncio.Event()
+
+    def configure(self, vendor: str, settings: Record) -> None:
+        current = self._stand_in(vendor).settings
+        if unknown := settings.keys() - current.keys():
+            raise ValueError(f"{vendor} has no setting {min(unknown)}, only {', '.join(current)}")
+        current.update(settings)
+
+    def define_field(self, vendor: str, kind: str, name: str, options: Record) -> None:
+        self._stand_in(vendor).define_field(kind, name, **options)
+
+    def seed(self, vendor: str, kind: str, records: list[Record]) -> list[str]:
+        stand_in = self._stand_in(vendor)
+        return [stand_in.seed(kind, record) for record in records]
+
+    def records(self, vendor: str, kind: str) -> list[Record]:
+        return list(self._stand_in(vendor).records(kind))
+
+
+_COMMANDS = {name for name in vars(World) if not name.startswith("_")} - {"exchange"}
+
+
+class Host:
+    def __init__(self, url: str, latency_ms: float) -> None:
+        self._url = url
+        self._latency_ms = latency_ms
+        self.world = World(latency_ms)
+
+    async def __call__(
+        self, scope: Record, receive: Callable[[], Awaitable[Record]], send: Callable[[Record], Awaitable[None]]
+    ) -> None:
+        body, more = bytearray(), True
+        while more and len(body) <= MAX_BODY_BYTES:
+            message = await receive()
+            if message["type"] == "http.disconnect":
+                return
+            body += message["body"]
+            more = message["more_body"]
+        response = Response(413) if len(body) > MAX_BODY_BYTES else await self._respond(scope, body)
+        if response is None:
+            scope["state"]["transport"].abort()
+            await receive()  # Once the server has seen the disconnection, it expects no answer.
+            return
+        headers = [(name.encode(), value.encode("latin-1")) for name, value in response.headers.items()]
+        if response.status != 204:
+            headers.append((b"content-length", b"%d" % len(response.body)))
+        await send({"type": "http.response.start", "status": response.status, "headers": headers})
+        await send({"type": "http.response.body", "body": response.body})
+
+    async def _respond(self, scope: Record, body: bytearray) -> Response | None:
+        prefix, _, path = scope["raw_path"].decode("latin-1")[1:].partition("/")
+        headers = {name.decode(): value.decode("latin-1") for name, value in scope["headers"]}
+        base_url = f"http://{headers['host']}/{prefix}" if "host" in headers else f"{self._url}/{prefix}"
+        for name in _UNLOGGED_HEADERS:
+            headers.pop(name, None)
+        query, text = scope["query_string"].decode("latin-1"), body.decode(errors="replace")
+        request = Request(scope["method"], f"/{path}", query, headers, text, base_url)
+        if prefix in self.world.stand_ins:
+            return await self.world.exchange(prefix, request)
+        if prefix == CONTROL_PREFIX:
+            return self._control(path, request)
+        return reply({"stand_ins": [f"/{vendor}" for vendor in self.world.stand_ins]}, 404 if prefix else 200)
+
+    def _control(self, command: str, request: Request) -> Response:
+        # A web page can send a form to loopback, but not JSON.
+        arguments = request.json_object() if request.media_type == "application/json" else None
+        if request.method != "POST" or arguments is None:
+            return reply({"error": "POST a JSON object of arguments"}, 400)
+        if command == "reset":
+            self.world.clear_faults()
+            self.world = World(self._latency_ms)
+            return reply(None)
+        if command not in _COMMANDS:
+            return reply({"error": f"the commands are reset, {', '.join(sorted(_COMMANDS))}"}, 404)
+        try:
+            return reply(getattr(self.world, command)(**_with_floats(arguments)))
+        except (Refusal, TypeError, ValueError) as error:
+            return reply({"error": str(error)}, 400)
+
+
+def _with_floats(arguments: Record) -> Record:
+    """Durations and odds are floats. Only records keep their decimals."""
+    return {name: float(value) if isinstance(value, Decimal) else value for name, value in arguments.items()}
+
+
+def _work(stand_in: StandIn, request: Request) -> Response:
+    try:
+        return stand_in.handle(request)
+    except Refusal as refusal:
+        return refusal.response
+
+
+def _size(entry: Record) -> int:
+    return len(entry["path"]) + len(entry["query"]) + len(entry["body"])
