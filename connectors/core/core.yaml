@@ -1,0 +1,23 @@
+# Plain values. `x_pii` says whether one is personal; unmarked free text counts as personal.
+types:
+  - {$id: core.text@1, description: Free text., type: string}
+  - {$id: core.email@1, description: An email address., type: string, format: email, maxLength: 254, x_pii: true}
+  - {$id: core.phone@1, description: A phone number., type: string, x_pii: true}
+  - {$id: core.name@1, description: A person's name or part of it., type: string, x_pii: true}
+  - {$id: core.domain@1, description: A company's web domain., type: string, x_pii: false}
+  - {$id: core.url@1, description: A web address., type: string, x_pii: true}
+  - {$id: core.date@1, description: A calendar date., type: string, format: date, x_pii: false}
+  - {$id: core.timestamp@1, description: A moment with its offset., type: string, format: date-time, x_pii: false}
+  - $id: core.amount@1
+    description: Money in major units, such as 1200.50.
+    type: string
+    pattern: '^-?[0-9]{1,15}(\.[0-9]{1,12})?$'
+    x_pii: false
+  - {$id: core.currency@1, description: An ISO 4217 code such as USD., type: string, pattern: '^[A-Z]{3}$', x_pii: false}
+  - {$id: core.count@1, description: A whole number from zero up., type: integer, minimum: 0}
+  - $id: core.entity_ref@1
+    description: A record's id. It means something only at the connection where the record lives.
+    type: string
+    minLength: 1
+    x_identifier: true
+  - {$id: core.user_ref@1, description: The id of one of the vendor account's users., x_extends: core.entity_ref@1}

@@ -1,0 +1,103 @@
+types:
+  - {$id: crm.lead_id@1, description: A lead's id., x_extends: core.entity_ref@1}
+  - {$id: crm.contact_id@1, description: A contact's id., x_extends: core.entity_ref@1}
+  - {$id: crm.account_id@1, description: An account's id., x_extends: core.entity_ref@1}
+  - {$id: crm.opportunity_id@1, description: A deal's id., x_extends: core.entity_ref@1}
+
+  - $id: crm.lead@1
+    description: A person who may buy.
+    type: object
+    properties:
+      id: {$ref: crm.lead_id@1}
+      email: {$ref: core.email@1}
+      name: {$ref: core.name@1}
+      first_name: {$ref: core.name@1}
+      last_name: {$ref: core.name@1}
+      phone: {$ref: core.phone@1}
+      company: {type: string}
+      status: {type: string, enum: [new, working, qualified, unqualified, other]}
+      converted: {type: boolean}
+      owner: {$ref: core.user_ref@1}
+      created_at: {$ref: core.timestamp@1}
+      updated_at: {$ref: core.timestamp@1}
+    required: [id, email]
+    x_keys: [id, email]
+    x_tiers:
+      core: [id, email, name]
+      useful: [first_name, last_name, phone, company, status, converted, owner, created_at, updated_at]
+      pii: [email, name, first_name, last_name, phone]
+      index: [email, company]
+
+  - $id: crm.contact@1
+    description: A person at an account.
+    type: object
+    properties:
+      id: {$ref: crm.contact_id@1}
+      email: {$ref: core.email@1}
+      name: {$ref: core.name@1}
+      first_name: {$ref: core.name@1}
+      last_name: {$ref: core.name@1}
+      phone: {$ref: core.phone@1}
+      account_id: {$ref: crm.account_id@1}
+      owner: {$ref: core.user_ref@1}
+      created_at: {$ref: core.timestamp@1}
+      updated_at: {$ref: core.timestamp@1}
+    required: [id]
+    x_keys: [id, email]
+    x_tiers:
+      core: [id, email, name]
+      useful: [first_name, last_name, phone, account_id, owner, created_at, updated_at]
+      pii: [email, name, first_name, last_name, phone]
+      index: [email]
+
+  - $id: crm.account@1
+    description: A company that buys, or may.
+    type: object
+    properties:
+      id: {$ref: crm.account_id@1}
+      name: {type: string}
+      email: {$ref: core.email@1}
+      domain: {$ref: core.domain@1}
+      phone: {$ref: core.phone@1}
+      owner: {$ref: core.user_ref@1}
+      created_at: {$ref: core.timestamp@1}
+      updated_at: {$ref: core.timestamp@1}
+    required: [id]
+    x_keys: [id, email, domain]
+    x_tiers:
+      core: [id, name, email, domain]
+      useful: [phone, owner, created_at, updated_at]
+      pii: [email, phone]
+      index: [domain]
+
+  - $id: crm.opportunity@1
+    description: A deal.
+    type: object
+    properties:
+      id: {$ref: crm.opportunity_id@1}
+      name: {$ref: core.text@1}
+      stage: {type: string, enum: [open, won, lost]}
+      amount: {$ref: core.amount@1}
+      currency: {$ref: core.currency@1}
+      close_date: {$ref: core.date@1}
+      account_id: {$ref: crm.account_id@1}
+      owner: {$ref: core.user_ref@1}
+      description: {$ref: core.text@1}
+      created_at: {$ref: core.timestamp@1}
+      updated_at: {$ref: core.timestamp@1}
+    required: [id]
+    x_keys: [id]
+    x_tiers:
+      core: [id, name, stage]
+      useful: [amount, currency, close_date, account_id, owner, description, created_at, updated_at]
+
+  - $id: crm.user@1
+    description: Someone who works in the CRM, such as a deal's owner.
+    type: object
+    properties:
+      id: {$ref: core.user_ref@1}
+      email: {$ref: core.email@1}
+      name: {$ref: core.name@1}
+    required: [id]
+    x_keys: [id, email]
+    x_tiers: {core: [id, email, name], pii: [email, name]}

@@ -1,0 +1,57 @@
+"""The context that a tool runs in."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol, TypeAlias
+
+from semio_runtime.catalog import Records
+from semio_runtime.model.base import Json
+from semio_runtime.model.catalog import Catalog
+from semio_runtime.model.contracts import Repeat, Tool
+from semio_runtime.model.guards import Guard
+from semio_runtime.transport import Meter, Session
+
+Outputs: TypeAlias = tuple[list[Json], ...]
+"""For each of a tool's outputs, every match."""
+
+Send: TypeAlias = Callable[[Json, str], Awaitable[Json]]
+"""Takes the payload and the vendor key. What it returns is kept, sealed, so it should be no more than is needed."""
+
+Find: TypeAlias = Callable[[], Awaitable[Json | None]]
+"""Looks for the call's effect at the vendor. Returns what `Send` would have, or None if it is not there."""
+
+
+class Journal(Protocol):
+    """Makes each call of a write happen once."""
+
+    @property
+    def stamp(self) -> str:
+        """32 hex digits for the created record to carry. Any run of this row, with or without a ledger, has them."""
+
+    async def once(
+        self, name: str, payload: Json, send: Send, *, find: Find | None = None, repeat: Repeat | None = None
+    ) -> Json:
+        """Return the answer to the call `name`, sending it only if it has not happened yet.
+
+        The intent is committed before `send`, and a resend carries the payload that was committed. `find` runs before
+        the first send, unless what it would look under is brand new, and after a lost answer. `repeat` replaces the
+        tool's own for this call. Raises Refused, Unavailable, Held, or Lost when the outcome stays unknown.
+        """
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    tool: Tool
+    catalog: Catalog
+    records: Records
+    root: Path
+    session: Session | None
+    """None for a local function."""
+    meter: Meter = field(default_factory=Meter)
+    select: tuple[str, ...] = ()
+    """The fields of the first output to ask for. Empty means all that the tool provides."""
+    filters: tuple[Guard, ...] = ()
+    """Of a listing: guards that the vendor may apply. They are applied again afterwards, so ignoring one is safe."""
+    journal: Journal | None = None
+    """Set for a write, every call of which goes through it."""

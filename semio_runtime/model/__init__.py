@@ -1,0 +1,1 @@
+"""Data and its validation: everything that the other layers hand to each other."""

@@ -1,0 +1,28 @@
+"""All the types, tools and adapters that a workspace can plan over."""
+
+from collections.abc import Iterator
+
+from semio_runtime.model.base import Model
+from semio_runtime.model.contracts import Adapter, Tool
+from semio_runtime.model.http import Connector
+from semio_runtime.model.types import SemanticType
+
+
+class Catalog(Model):
+    """Each mapping is keyed, and sorted, by name, so that file order never matters."""
+
+    types: dict[str, SemanticType] = {}
+    tools: dict[str, Tool] = {}
+    adapters: dict[str, Adapter] = {}
+    connectors: dict[str, Connector] = {}
+    dormant: frozenset[str] = frozenset()
+    """Built-in connectors with no connection. Their tools serve only to say what connecting one would allow."""
+
+    def lineage(self, type_id: str | None) -> Iterator[str]:
+        """Yield the type and then its ancestors."""
+        while type_id is not None:
+            yield type_id
+            type_id = self.types[type_id].parent if type_id in self.types else None
+
+    def is_a(self, type_id: str | None, ancestor: str) -> bool:
+        return ancestor in self.lineage(type_id)

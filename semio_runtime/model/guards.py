@@ -1,0 +1,65 @@
+"""The tests in a `where`."""
+
+import operator
+from collections.abc import Callable
+from datetime import UTC, datetime
+from decimal import Decimal, InvalidOperation
+from typing import Any, Literal, TypeAlias, get_args
+
+from semio_runtime.model.base import Json, Model, suggestion
+
+Operator: TypeAlias = Literal["eq", "ne", "in", "not_in", "gt", "ge", "lt", "le"]
+OPERATORS: tuple[Operator, ...] = get_args(Operator)
+_ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {name: getattr(operator, name) for name in ("gt", "ge", "lt", "le")}
+
+
+class Guard(Model):
+    on: str
+    """A goal's name, `row` for the listed record, or an input's name."""
+    field: str | None
+    operator: Operator
+    value: Json
+
+    def __str__(self) -> str:
+        return f"{self.on}.{self.field}" if self.field else self.on
+
+    def holds(self, found: Json) -> bool:
+        """Raises ValueError where `found` and the guard's value cannot be put in order."""
+        if self.operator in _ORDERINGS:
+            try:
+                return _ORDERINGS[self.operator](_ordered(found), _ordered(self.value))
+            except (TypeError, ValueError):
+                raise ValueError(f"{self} and its bound are not both numbers or both dates") from None
+        choices = self.value if self.operator in ("in", "not_in") else [self.value]
+        return any(same(found, choice) for choice in choices) == (self.operator in ("eq", "in"))
+
+
+def parse_guards(on: str, field: str | None, test: Json) -> list[Guard]:
+    """`qualified` tests equality, `[new, working]` membership, and `{gt: 5, le: 9}` each operator that it names."""
+    tests = test if isinstance(test, dict) else {"in" if isinstance(test, list) else "eq": test}
+    if not tests:
+        raise ValueError(f"the guard on {field or on} tests nothing")
+    for name, value in tests.items():
+        if name not in OPERATORS:
+            raise ValueError(f"`{name}` is no operator.{suggestion(name, OPERATORS)} Use {', '.join(OPERATORS)}")
+        if value is None or isinstance(value, list) != (name in ("in", "not_in")):
+            raise ValueError(f"`{name}` on {field or on} takes {'a list' if name.endswith('in') else 'one value'}")
+    return [Guard(on=on, field=field, operator=name, value=value) for name, value in tests.items()]
+
+
+def same(found: Json, wanted: Json) -> bool:
+    """Equality under which the amount "1200.00", which is kept as text, equals the number 1200."""
+    if isinstance(wanted, int | float | Decimal) and not isinstance(wanted, bool):
+        try:
+            return Decimal(str(found)) == Decimal(str(wanted))
+        except InvalidOperation:
+            return False
+    return bool(found == wanted)
+
+
+def _ordered(value: Json) -> Decimal | datetime:
+    try:
+        return Decimal(str(value))
+    except InvalidOperation:
+        moment = datetime.fromisoformat(str(value))
+        return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -1,0 +1,60 @@
+"""Semantic types, with what they inherit already filled in."""
+
+from typing import Literal, TypeAlias
+
+from semio_runtime.model.base import Json, Model
+
+Tier: TypeAlias = Literal["core", "useful", "pii", "index"]
+Container: TypeAlias = Literal["list", "page"]
+
+ANY_ID = "core.entity_ref@1"
+EMAIL = "core.email@1"
+AMOUNT = "core.amount@1"
+CURRENCY = "core.currency@1"
+
+
+class Property(Model):
+    """One field of a record type."""
+
+    type: str | None = None
+    """The named type that the field's `$ref` gives, if it has one."""
+    tiers: tuple[Tier, ...] = ()
+    personal: bool = True
+    """In the PII tier, of a personal type, free text, or in no tier at all."""
+    identifier: bool = False
+    """The `id` field, or a field of an identifier type: it means something only at the record's home."""
+
+
+class SemanticType(Model):
+    id: str
+    parent: str | None = None
+    definition: dict[str, Json] = {}
+    """JSON Schema without the `x_` keys. A `$ref` names another semantic type."""
+    properties: dict[str, Property] = {}
+    required: tuple[str, ...] = ()
+    keys: tuple[str, ...] = ()
+    personal: bool = False
+    """For a type with no properties: whether its values are masked, and need clearance to reach a connection."""
+    free_text: bool = False
+    """Personal only because nobody can say what it holds."""
+    identifier: bool = False
+
+    @property
+    def family(self) -> str:
+        return self.id.partition(".")[0]
+
+    def tier(self, tier: Tier) -> tuple[str, ...]:
+        return tuple(name for name, field in self.properties.items() if tier in field.tiers)
+
+
+def container_of(item: str, container: Container = "list") -> str:
+    """`crm.lead@1` gives `crm.lead.list@1`. Every type has both containers without declaring them."""
+    name, at, version = item.partition("@")
+    return f"{name}.{container}{at}{version}"
+
+
+def item_of(type_id: str) -> str | None:
+    """`crm.lead.list@1` gives `crm.lead@1`; a type that is no container gives None."""
+    name, at, version = type_id.partition("@")
+    stem, _, last = name.rpartition(".")
+    return f"{stem}{at}{version}" if last in ("list", "page") and "." in stem else None
