@@ -2,9 +2,10 @@
 
 from datetime import datetime
 from decimal import Decimal
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, Self, TypeAlias, get_args
 
 from semio_runtime.model.base import Model
+from semio_runtime.model.signatures import Signature
 
 Outcome: TypeAlias = Literal["done", "already_done", "skipped", "held", "failed", "unknown"]
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
@@ -39,6 +40,27 @@ class StepCost(Model):
     created: tuple[str, ...] = ()
     """The vendor's ids of the records that it created."""
 
+    @property
+    def difference(self) -> Decimal:
+        return self.actual - self.estimate
+
+
+class ConnectionCost(Model):
+    """The sum of the steps at one connection. Adapters and local tools have none."""
+
+    connection: str | None
+    estimate: Decimal
+    actual: Decimal
+    calls: int
+    retries: int
+    errors: int
+    latency_ms: int
+    created: int
+
+    @property
+    def difference(self) -> Decimal:
+        return self.actual - self.estimate
+
 
 class Receipt(Model):
     format: Literal[1] = 1
@@ -62,3 +84,66 @@ class Receipt(Model):
     steps: tuple[StepCost, ...] = ()
     drift: tuple[str, ...] = ()
     """Where the run departed from the plan, or a vendor from its contract."""
+
+    @property
+    def difference(self) -> Decimal:
+        """Above zero where the run cost more than expected."""
+        return self.actual - self.estimate.expected
+
+    @property
+    def connections(self) -> tuple[ConnectionCost, ...]:
+        groups: dict[str | None, list[StepCost]] = {}
+        for step in self.steps:
+            groups.setdefault(step.connection, []).append(step)
+        summed = ("estimate", "actual", "calls", "retries", "errors", "latency_ms")
+        return tuple(
+            ConnectionCost.model_validate(
+                {name: sum(getattr(step, name) for step in steps) for name in summed}
+                | {"connection": connection, "created": sum(len(step.created) for step in steps)}
+            )
+            for connection, steps in groups.items()
+        )
+
+
+class Assurances(Model):
+    """What a run adds to its certificate. All of it follows from the receipt."""
+
+    steps_run: tuple[str, ...]
+    steps_not_run: tuple[str, ...]
+    """No row reached them, as when every row was already done."""
+    within_estimate: bool
+    within_budget: bool
+    rows: int
+    calls: int
+    retries: int
+    errors: int
+    drift: tuple[str, ...]
+
+    @classmethod
+    def of(cls, receipt: Receipt) -> Self:
+        steps = receipt.steps
+        return cls(
+            steps_run=tuple(step.step for step in steps if step.rows or step.calls),
+            steps_not_run=tuple(step.step for step in steps if not (step.rows or step.calls)),
+            within_estimate=receipt.estimate.high is None or receipt.actual <= receipt.estimate.high,
+            within_budget=receipt.budget is None or receipt.actual <= receipt.budget,
+            rows=sum(receipt.counts.values()),
+            calls=sum(step.calls for step in steps),
+            retries=sum(step.retries for step in steps),
+            errors=sum(step.errors for step in steps),
+            drift=receipt.drift,
+        )
+
+
+class SignedReceipt(Model):
+    """One link of a store's chain of receipts."""
+
+    kind: Literal["receipt"] = "receipt"
+    format: Literal[1] = 1
+    sequence: int
+    """Its place in the chain, from 1."""
+    previous: str
+    """SHA-256, in hex, of what the receipt before it signed. The first has none."""
+    receipt: Receipt
+    assurances: Assurances
+    signature: Signature
