@@ -1,23 +1,62 @@
 """How a connector talks HTTP, as data: requests, auth, paging, pacing and error rules."""
 
-from typing import Literal
+import re
+from collections.abc import Iterator
+from typing import Literal, Self, TypeAlias
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from semio_runtime.model.base import Json, Model
+from semio_runtime.model.base import Json, Model, suggestion
+
+PLACEHOLDER = re.compile(r"\{(\$?[^\W\d]\w*(?:\.\w+)*)(?::(\w+))?\}")
+"""`{input}`, `{input.field}` or `{$name}`, with an optional `:format`. Any other brace is plain text."""
+
+FORMATS = ("quoted", "number", "segments")
+"""`quoted`: a string literal of a query language. `number`: an amount as a JSON number. `segments`: keeps `/`."""
+
+SUPPLIED = ("$key", "$stamp", "$select", "$changes")
+"""What Semio supplies: a write's idempotency key and stamp, the vendor's names of the fields wanted, and the fields
+that the goal sets, under the vendor's names."""
+
+Meaning: TypeAlias = Literal["refused", "absent", "expired", "throttled", "busy", "exhausted", "unsure", "held"]
 
 
 class Paging(Model):
-    kind: Literal["cursor", "link", "offset", "page"]
+    """`cursor` sends back what `next` finds; `url` goes where `next` points; `link` follows the Link header;
+    `offset` and `page` count, until a page is empty or `more` or `total` says that it was the last.
+    """
+
+    kind: Literal["cursor", "url", "link", "offset", "page"]
     param: str | None = None
+    """Carries the cursor, offset or page number."""
     located: Literal["query", "body"] = Field("query", alias="in")
     next: str | None = None
+    """JMESPath to the cursor or URL, such as `data[-1].id`."""
+    more: str | None = None
+    """JMESPath that is true while pages remain."""
+    total: str | None = None
+    """JMESPath to the number of records in all pages. Receiving fewer is an error."""
+    start: int | None = None
+    """The first offset or page number. By default offsets count from 0 and pages from 1."""
     size_param: str | None = None
-    size: int | None = None
+    size: int | None = Field(None, ge=1)
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.param is None and self.kind in ("cursor", "offset", "page"):
+            raise ValueError(f"paging by {self.kind} needs `param`, the parameter that carries it")
+        if self.next is None and self.kind in ("cursor", "url"):
+            raise ValueError(f"paging by {self.kind} needs `next`, which finds it in the answer")
+        if (self.size_param is None) != (self.size is None):
+            raise ValueError("give both `size_param` and `size`, or neither")
+        return self
 
 
 class Request(Model):
-    """Text may hold `{input}` or `{input.field}`. A key whose whole value is an absent input is left out."""
+    """Text may hold placeholders. One that is a whole value keeps its JSON type.
+
+    A key whose value names an absent input is left out. A list in `query` repeats the parameter.
+    """
 
     method: Literal["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD"] = "GET"
     path: str
@@ -25,19 +64,131 @@ class Request(Model):
     headers: dict[str, str] = {}
     body: Json = None
     encoding: Literal["json", "form"] = "json"
+    """`form` spells nested values with brackets: `metadata[order]=7`."""
     paging: Paging | None = None
+    match: str | None = None
+    """Of a read with `batch`: the output field that says which input a record answers. The input is then a list."""
+    find: "Request | None" = None
+    """Of a write: the read that shows whether it happened, usually by `{$stamp}`."""
+    selector: str | None = None
+    """Of a `find`: JMESPath to what the write would have answered. Null or an empty list means that it is not there."""
+
+    @model_validator(mode="after")
+    def _well_formed(self) -> Self:
+        if not self.path.startswith("/") or "?" in self.path or "#" in self.path:
+            raise ValueError("`path` starts with / and has no ? or #: the host goes in `base_url`, the rest in `query`")
+        for name, form in _placeholders([self.path, self.query, self.headers, self.body]):
+            if form and form not in FORMATS:
+                raise ValueError(f"`{form}` is no format.{suggestion(form, FORMATS)} Use {', '.join(FORMATS)}")
+            if name.startswith("$") and name.partition(".")[0] not in SUPPLIED:
+                raise ValueError(f"Semio supplies no `{name}`. It supplies {', '.join(SUPPLIED)}")
+        return self
+
+    def placeholders(self) -> set[str]:
+        """Every `input` or `input.field` that the request, or its `find`, names."""
+        found = {name for name, _ in _placeholders([self.path, self.query, self.headers, self.body])}
+        return {name for name in found if name[0] != "$"} | (self.find.placeholders() if self.find else set())
+
+
+def _placeholders(template: Json) -> Iterator[tuple[str, str]]:
+    if isinstance(template, str):
+        yield from PLACEHOLDER.findall(template)
+    elif isinstance(template, dict | list):
+        for each in template.values() if isinstance(template, dict) else template:
+            yield from _placeholders(each)
 
 
 class Auth(Model):
+    """`bearer`, `header` and `query` send the connection's `token`, and `basic` its `username` and `password`.
+
+    With `token_url`, a connection may instead hold OAuth 2 client credentials, with or without a refresh token.
+    """
+
     kind: Literal["none", "bearer", "basic", "header", "query"] = "bearer"
     name: str | None = None
+    """The header or query parameter."""
+    prefix: str = ""
+    """Goes before the token in a header, as in `token abc`; include the space."""
+    token_url: str | None = None
+    """A URL, or a path under the base URL."""
+    client_auth: Literal["body", "basic"] = "body"
+    scope: str | None = None
+    base_url_from: str | None = None
+    """The field of the token's answer that says where the API is."""
+
+    @model_validator(mode="after")
+    def _named(self) -> Self:
+        if self.name is None and self.kind in ("header", "query"):
+            raise ValueError(f"auth by {self.kind} needs `name`")
+        return self
+
+
+class ErrorRule(Model):
+    """Applies to a failure that meets every test given.
+
+    The vendor did nothing if it is `refused`, `absent`, `expired` (renew the token), `throttled` (slow down), `busy`
+    (try again) or `exhausted` (a quota that waiting will not restore). It may have if it is `unsure` or `held`.
+    """
+
+    status: tuple[int, ...] = ()
+    code: tuple[str, ...] = ()
+    header: dict[str, str] = {}
+    when: str | None = None
+    """JMESPath on the body."""
+    means: Meaning
+    wait_s: float = Field(0, ge=0)
+    """The least wait before another try, where the answer has no Retry-After."""
+    advice: str = ""
+
+
+class Errors(Model):
+    """Where no rule applies: 401 is expired, 404 and 410 absent, 429 throttled, 408 and 5xx unsure, others refused."""
+
+    failed: str | None = None
+    """JMESPath that is true of a failure under a 2xx status."""
+    code: str | None = None
+    message: str | None = None
+    rules: tuple[ErrorRule, ...] = ()
+
+
+class Limit(Model):
+    """At most `calls` in `seconds`, to the paths that match the glob `path`."""
+
+    calls: float = Field(gt=0)
+    seconds: float = Field(1, gt=0)
+    path: str = "*"
+    environment: str | None = None
+    """Applies only there, as a test mode's lower limit does."""
+
+
+class Identity(Model):
+    """A harmless read that says which account a credential opens."""
+
+    request: Request
+    id: str
+    test: str | None = None
+    """JMESPath that is true of a test account."""
+    test_tokens: tuple[str, ...] = ()
+    test_hosts: tuple[str, ...] = ()
+    """Globs of tokens and of host names that belong to test accounts."""
 
 
 class Connector(Model):
     """What all the tools of one vendor share."""
 
     name: str
+    description: str = ""
     base_url: str | None = None
+    hosted: bool = False
+    """The vendor runs it, so a connection to loopback can only be a sandbox."""
+    prefix: str = ""
+    """Goes between the base URL and each path, and may hold the connection's `{account}`."""
+    field_path: str = "{}"
+    """Where the vendor's field `{}` is in one of its records."""
     auth: Auth = Auth(kind="none")
     headers: dict[str, str] = {}
+    query: dict[str, Json] = {}
+    errors: Errors = Errors()
+    limits: tuple[Limit, ...] = ()
     concurrency: int = Field(32, ge=1)
+    identity: Identity | None = None

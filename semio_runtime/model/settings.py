@@ -1,10 +1,13 @@
 """The workspace file, `semio.yaml`."""
 
+import os
 from typing import Self
+from urllib.parse import urlsplit
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from semio_runtime.model.base import Json, Model
+from semio_runtime.model.http import Connector
 from semio_runtime.model.policy import Policy
 
 
@@ -34,14 +37,52 @@ class Connection(Model):
     client_secret: Secret | None = None
     refresh_token: Secret | None = None
     token_url: str | None = None
-    account: str | None = None
+    account: str | None = Field(None, coerce_numbers_to_str=True)
     """The vendor's id of the account, where the vendor needs it or cannot be asked for it."""
     environment: str | None = None
     concurrency: int | None = Field(None, ge=1)
     rate: float | None = Field(None, gt=0)
     """Calls a second, in place of the connector's own pace."""
     timeout_s: float = Field(30, gt=0)
+    max_answer_mb: float = Field(50, gt=0)
     options: dict[str, Json] = {}
+
+    @field_validator("base_url", "token_url")
+    @classmethod
+    def _address(cls, url: str | None) -> str | None:
+        if url is not None:
+            parts = urlsplit(url)
+            if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+                raise ValueError("write the whole address, starting with https://")
+            if parts.username or parts.query or parts.fragment:
+                raise ValueError("an address holds no credentials, query or fragment")
+        return url
+
+    @property
+    def secrets(self) -> dict[str, Secret]:
+        return {name: value for name, value in self if isinstance(value, Secret)}
+
+    def lacks(self, connector: Connector) -> str | None:
+        """Say what keeps this connection from being used, if anything does. A block counts as present."""
+        auth = connector.auth
+        renews = bool(auth.token_url or self.token_url)
+        if auth.kind == "basic":
+            needed = ["username"]
+        elif renews and (self.client_id or self.client_secret or self.refresh_token):
+            needed = ["client_id", "client_secret"]
+        else:
+            needed = [] if auth.kind == "none" else ["token"]
+        secrets = self.secrets
+        for name in needed:
+            if name not in secrets:
+                instead = ", or `client_id` and `client_secret`" if renews and name == "token" else ""
+                return f"it needs `{name}`{instead}, as in `{name}: {{env: VARIABLE}}`"
+        for name, secret in secrets.items():
+            if secret.env is not None and not os.environ.get(secret.env, "").strip():
+                return f"the environment variable {secret.env}, its `{name}`, is not set"
+        if "{account}" in connector.prefix and not self.account:
+            return "it needs `account`, the vendor's id of the account"
+        return None
 
 
 class Settings(Model):
