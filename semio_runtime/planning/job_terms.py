@@ -1,0 +1,64 @@
+"""A job as a Prolog term. `prolog/facts.pl` states the shape."""
+
+import json
+
+from semio_runtime.model.base import Json
+from semio_runtime.model.goals import Goal, literal, reference
+from semio_runtime.model.jobs import Job, JobInput
+from semio_runtime.planning.facts import type_term
+from semio_runtime.planning.terms import Term, compound, pairs, term
+
+
+def job_term(job: Job) -> Term:
+    each = None
+    if job.each and job.listed:
+        kind = "list" if job.each.list else "changed" if job.each.changed else "created"
+        each = compound("each", kind, type_term(job.listed), job.each.at)
+    fields = {
+        "id": job.id,
+        "inputs": [_input(name, given) for name, given in job.inputs.items()],
+        "subject_inputs": job.subject_inputs,
+        "named_inputs": job.named_inputs,
+        "key": job.key_names,
+        "each": each,
+        "guards": [compound("-", guard.on, guard.field) for guard in job.guards],
+        "goals": [_goal(name, goal) for name, goal in job.goals.items()],
+        "erases": job.erases,
+    }
+    return Term(term(fields))
+
+
+def literal_text(value: Json) -> str:
+    """The same text for a literal before and after a trip through JSON, which turns a Decimal into a string."""
+    return json.dumps(value, sort_keys=True, default=str)
+
+
+def _input(name: str, given: JobInput) -> Term:
+    fields = "default" if given.fields is None else set(given.fields)
+    return compound("job_input", name, type_term(given.type), given.at, fields)
+
+
+def _goal(name: str, goal: Goal) -> dict[str, object]:
+    at: object = goal.at
+    if goal.at not in (None, "all"):
+        at = compound("several" if goal.several else "one", goal.at)
+    return {
+        "name": name,
+        "verb": goal.verb,
+        "type": type_term(goal.type),
+        "at": at,
+        "take": goal.take,
+        "action": goal.action,
+        "tool": goal.tool,
+        "from": goal.source,
+        "follow": compound("-", *goal.follow.split(".", 1)) if goal.follow else None,
+        "about": goal.about,
+        "fields": set(goal.fields),
+        "set": pairs((target, _setting(value)) for target, value in goal.set.items()),
+        "supplies": goal.supplies,
+    }
+
+
+def _setting(value: Json) -> Term:
+    used = reference(value)
+    return compound("ref", *used) if used else compound("literal", literal_text(literal(value)))
