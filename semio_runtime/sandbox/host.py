@@ -217,8 +217,8 @@ class Host:
 
     def _control(self, command: str, request: Request) -> Response:
         # A web page can send a form to loopback, but not JSON.
-        arguments = request.json_object() if request.media_type == "application/json" else None
-        if request.method != "POST" or arguments is None:
+        arguments = request.json() if request.media_type == "application/json" else None
+        if request.method != "POST" or not isinstance(arguments, dict):
             return reply({"error": "POST a JSON object of arguments"}, 400)
         if command == "reset":
             self.world.clear_faults()

@@ -23,9 +23,6 @@ class Table:
         position = self._positions.get(id)
         return None if position is None else self._slots[position]
 
-    def position(self, id: str) -> int:
-        return self._positions[id]
-
     def put(self, id: str, record: Record) -> None:
         """Store a record. Call it again after changing one in place."""
         position = self._positions.setdefault(id, len(self._slots))

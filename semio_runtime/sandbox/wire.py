@@ -55,12 +55,12 @@ class Request:
             return "", ""
         return user, password
 
-    def json_object(self) -> Record | None:
+    def json(self) -> object:
+        """The body, or None if it is not JSON."""
         try:
-            body = _decode(self.text)
+            return _decode(self.text)
         except (ValueError, RecursionError):
             return None
-        return body if isinstance(body, dict) else None
 
     def _credentials(self, scheme: str) -> str | None:
         given, _, value = self.headers.get("authorization", "").partition(" ")

@@ -97,7 +97,8 @@ class Salesforce(StandIn):
         return (empty | record for record in sobject.table if not record["IsDeleted"])
 
     def define_field(self, kind: str, name: str, **options: Any) -> None:
-        field = Field(name, **options | {"values": tuple(options.get("values", ()))})
+        options["values"] = tuple(options.get("values", ()))
+        field = Field(name, **options)
         if not (name.endswith("__c") or name == "CurrencyIsoCode") or field.type not in TYPES:
             raise ValueError(f"a custom field's name ends in __c, and its type is one of {', '.join(TYPES)}")
         self.org.sobject(kind).add(field)
@@ -250,7 +251,7 @@ def _base(request: Request) -> str:
 def _body(request: Request) -> Record:
     if request.media_type != "application/json":
         raise error("UNSUPPORTED_MEDIA_TYPE", "The body must be application/json.", status=415)
-    if (body := request.json_object()) is None:
+    if not isinstance(body := request.json(), dict):
         raise error("JSON_PARSER_ERROR", "The body must be a JSON object.")
     return body
 
@@ -294,7 +295,7 @@ def _saved(record: Record) -> Record:
 
 
 def _unsaved(refusal: Refusal) -> Record:
-    cause = {"errorCode": "DUPLICATE_EXTERNAL_ID", "message": "Several records match."}
+    cause: Record = {"errorCode": "DUPLICATE_EXTERNAL_ID", "message": "Several records match."}
     if refusal.status != 300:
         cause = refusal.body[0]
     errors = [{"statusCode": cause["errorCode"], "message": cause["message"], "fields": cause.get("fields", [])}]

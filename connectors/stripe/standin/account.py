@@ -255,7 +255,7 @@ class Account:
             payment, intent = self._default_payment(invoice)
             charged = {"status": "succeeded", "amount_received": due, "latest_charge": f"ch_{next(self._numbers):014}"}
             self._store(intent | charged, "succeeded")
-        transitions = payment["status_transitions"] | {"paid_at": self.now()}
+        transitions = {"canceled_at": None, "paid_at": self.now()}
         self._store(payment | {"status": "paid", "amount_paid": due, "status_transitions": transitions}, "paid")
         return self._move(invoice | {"amount_paid": due, "amount_remaining": 0}, "paid", "paid")
 
