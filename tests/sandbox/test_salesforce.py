@@ -1,0 +1,180 @@
+from datetime import UTC, datetime
+
+import pytest
+from simple_salesforce import SalesforceMoreThanOneRecord, SalesforceResourceNotFound, format_external_id, format_soql
+
+from tests.support.sdks import salesforce_sdk
+
+VENDOR = "salesforce"
+LEAD = {"LastName": "Sample", "Company": "Sample Co"}
+
+
+def query(api, text):
+    return api.get("/query", params={"q": text}).json()
+
+
+def code(response):
+    return response.status_code, response.json()[0]["errorCode"]
+
+
+def test_the_sdk_creates_finds_updates_and_deletes(sandbox):
+    sdk = salesforce_sdk(sandbox)
+    company = 'O\'Hara \\ "Sons" 100%'
+    id = sdk.Lead.create({"LastName": "Sample", "Company": company, "Email": "D'Arcy+1@example.com"})["id"]
+    text = "SELECT Id FROM Lead WHERE Email IN {} AND Company = {}"
+    assert sdk.query(format_soql(text, ["d'arcy+1@EXAMPLE.com"], company))["records"][0]["Id"] == id
+    assert sdk.query(format_soql("SELECT Id FROM Lead WHERE Company LIKE '%{:like}'", "100%"))["totalSize"] == 1
+    assert sdk.Lead.update(id, {"Status": "Qualified"}) == 204
+    assert sdk.Lead.get(id[:15]).items() >= {"Status": "Qualified", "Phone": None, "Id": id}.items()
+    assert sdk.Lead.delete(id) == 204
+    with pytest.raises(SalesforceResourceNotFound):
+        sdk.Lead.get(id)
+    assert sdk.query("SELECT Id FROM Lead")["totalSize"] == 0
+    assert sdk.query("SELECT Id FROM Lead", include_deleted=True)["totalSize"] == 1
+    assert sdk.api_usage["api-usage"].used > 0
+    assert sdk.limits()["DailyApiRequests"]["Remaining"] > 0
+
+
+def test_the_sdk_pages_past_2000_records(sandbox):
+    ids = sandbox.control.seed(VENDOR, "Lead", [LEAD] * 2001)
+    assert [record["Id"] for record in salesforce_sdk(sandbox).query_all("SELECT Id FROM Lead")["records"]] == ids
+    assert sandbox.control.counts().requests == 2
+
+
+def test_the_sdk_upserts_on_an_external_id(sandbox):
+    sandbox.control.define_field(VENDOR, "Lead", "Key__c", external_id=True, unique=True)
+    sdk, key = salesforce_sdk(sandbox), format_external_id("Key__c", "AC 7/b")
+    assert [sdk.Lead.upsert(key, LEAD), sdk.Lead.upsert(key, {"Title": "Buyer"})] == [201, 200]
+    assert [(lead["Key__c"], lead["Title"]) for lead in sandbox.control.records(VENDOR, "Lead")] == [
+        ("AC 7/b", "Buyer")
+    ]
+    sandbox.control.seed(VENDOR, "Lead", [LEAD | {"Email": "twin@example.com"}] * 2)
+    with pytest.raises(SalesforceMoreThanOneRecord):
+        sdk.Lead.upsert("Email/twin@example.com", LEAD)
+
+
+@pytest.mark.parametrize(
+    ("clauses", "expected"),
+    [
+        ("WHERE lastname = 'A'", "a"),
+        ("WHERE Email = null", "c"),
+        ("WHERE Email != 'a@example.com'", "bc"),
+        ("WHERE Email NOT IN ('a@example.com', null)", "b"),
+        ("WHERE Email = 'a@example.com' OR Email = 'b@example.com' ORDER BY LastName DESC", "ba"),
+        ("WHERE (LastName = 'a' OR LastName = 'c') AND (NOT AnnualRevenue < 10)", "c"),
+        ("WHERE AnnualRevenue >= 9.5", "ab"),
+        ("WHERE Email LIKE '_@example.%'", "ab"),
+        (r"WHERE Email LIKE '\_@example.%'", ""),
+        (r"WHERE LastName = '\u0061'", "a"),
+        ("WHERE Owner.Email = 'admin@example.com' AND IsConverted = true", "c"),
+        ("ORDER BY AnnualRevenue", "cab"),
+        ("ORDER BY AnnualRevenue DESC NULLS LAST LIMIT 2 OFFSET 1", "ac"),
+    ],
+)
+def test_soql(api, control, clauses, expected):
+    leads = [
+        {"LastName": "a", "Email": "a@example.com", "AnnualRevenue": 9.5},
+        {"LastName": "b", "Email": "b@example.com", "AnnualRevenue": 100},
+        {"LastName": "c", "IsConverted": True},
+    ]
+    control.seed(VENDOR, "Lead", [LEAD | lead for lead in leads])
+    found = query(api, f"SELECT LastName FROM Lead {clauses}")["records"]
+    assert "".join(record["LastName"] for record in found) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "error"),
+    [
+        ("SELECT * FROM Lead", "MALFORMED_QUERY"),
+        ("SELECT Id, id FROM Lead", "MALFORMED_QUERY"),
+        ("SELECT Id FROM Lead WHERE Email = 'd'arcy@example.com'", "MALFORMED_QUERY"),
+        (r"SELECT Id FROM Lead WHERE Company = 'a\%'", "MALFORMED_QUERY"),
+        (r"SELECT Id FROM Lead WHERE Company = 'a\x'", "MALFORMED_QUERY"),
+        ("SELECT Id FROM Lead WHERE Company = 'a\nb'", "MALFORMED_QUERY"),
+        ("SELECT Id FROM Lead WHERE Email IN ()", "MALFORMED_QUERY"),
+        ("SELECT Id FROM Lead WHERE Title = 'a' AND Title = 'b' OR Title = 'c'", "MALFORMED_QUERY"),
+        ("SELECT Id FROM Lead WHERE " + "(" * 2000, "MALFORMED_QUERY"),
+        ("SELECT Emial FROM Lead", "INVALID_FIELD"),
+        ("SELECT Account.Name FROM Lead", "INVALID_FIELD"),
+        ("SELECT Id FROM Lead WHERE Description = 'a'", "INVALID_FIELD"),
+        ("SELECT Id FROM Lead WHERE CreatedDate > '2027-01-01T00:00:00Z'", "INVALID_FIELD"),
+        ("SELECT Id FROM Lead WHERE CreatedDate > 2027-01-01", "INVALID_FIELD"),
+        ("SELECT Id FROM Lead WHERE Id = 'short'", "INVALID_QUERY_FILTER_OPERATOR"),
+        ("SELECT Id FROM Lead OFFSET 2001", "NUMBER_OUTSIDE_VALID_RANGE"),
+        ("SELECT Id FROM Leads", "INVALID_TYPE"),
+    ],
+    ids=lambda value: value[-40:],
+)
+def test_bad_soql(api, text, error):
+    assert code(api.get("/query", params={"q": text})) == (400, error)
+
+
+def test_relationships(api, control):
+    [account] = control.seed(VENDOR, "Account", [{"Name": "Sample Co"}])
+    buyer, _ = control.seed(VENDOR, "Contact", [{"LastName": "Buyer", "AccountId": account}, {"LastName": "Other"}])
+    [deal] = control.seed(VENDOR, "Opportunity", [{"Name": "D", "StageName": "Closed Won", "CloseDate": "2027-01-02"}])
+    control.seed(VENDOR, "OpportunityContactRole", [{"OpportunityId": deal, "ContactId": buyer, "Role": "Billing"}])
+    roles = "(SELECT Contact.Account.Name FROM OpportunityContactRoles WHERE Role IN ('Billing'))"
+    [found] = query(api, f"SELECT IsWon, Account.Name, {roles} FROM Opportunity")["records"]
+    assert (found["IsWon"], found["Account"]) == (True, None)
+    assert found["OpportunityContactRoles"]["records"][0]["Contact"]["Account"]["Name"] == "Sample Co"
+    [found] = query(api, "SELECT Id FROM Contact WHERE Id IN (SELECT ContactId FROM OpportunityContactRole)")["records"]
+    assert found["Id"] == buyer
+    api.delete(f"/sobjects/Account/{account}")
+    assert query(api, "SELECT COUNT() FROM OpportunityContactRole")["totalSize"] == 0
+
+
+def test_modified_times_follow_the_clock(api, control):
+    _, changed = control.seed(VENDOR, "Lead", [LEAD, LEAD])
+    since = datetime.fromtimestamp(control.advance(3600), UTC).isoformat(timespec="seconds")
+    api.patch(f"/sobjects/Lead/{changed}", json={"Title": "Buyer"})
+    found = query(api, f"SELECT Id FROM Lead WHERE SystemModstamp >= {since}")["records"]
+    assert [record["Id"] for record in found] == [changed]
+
+
+@pytest.mark.parametrize(
+    ("values", "error"),
+    [
+        ({"Company": " "}, "REQUIRED_FIELD_MISSING"),
+        ({"Nickname": "x"}, "INVALID_FIELD"),
+        ({"Email": "not an email"}, "INVALID_EMAIL_ADDRESS"),
+        ({"FirstName": "x" * 41}, "STRING_TOO_LONG"),
+        ({"Name": "x"}, "INVALID_FIELD_FOR_INSERT_UPDATE"),
+        ({"AnnualRevenue": "much"}, "JSON_PARSER_ERROR"),
+        ({"OwnerId": "005000000000000"}, "INVALID_CROSS_REFERENCE_KEY"),
+        ({"Key__c": "TAKEN"}, "DUPLICATE_VALUE"),
+        ({"Tier__c": "tin"}, "INVALID_OR_NULL_FOR_RESTRICTED_PICKLIST"),
+    ],
+)
+def test_bad_records_are_not_stored(api, control, values, error):
+    control.define_field(VENDOR, "Lead", "Key__c", unique=True)
+    control.define_field(VENDOR, "Lead", "Tier__c", type="picklist", values=["gold"])
+    control.seed(VENDOR, "Lead", [LEAD | {"Key__c": "taken"}])
+    assert code(api.post("/sobjects/Lead", json=LEAD | values)) == (400, error)
+    assert len(control.records(VENDOR, "Lead")) == 1
+
+
+def test_a_converted_lead_cannot_be_updated(api, control):
+    [id] = control.seed(VENDOR, "Lead", [LEAD | {"IsConverted": True}])
+    assert code(api.patch(f"/sobjects/Lead/{id}", json={"Title": "x"})) == (400, "CANNOT_UPDATE_CONVERTED_LEAD")
+
+
+@pytest.mark.parametrize(("all_or_none", "successes"), [(False, [True, False]), (True, [False, False])])
+def test_a_collection_fails_under_200(api, control, all_or_none, successes):
+    rows = [{"attributes": {"type": "Lead"}} | values for values in (LEAD, {"LastName": "x"})]
+    response = api.post("/composite/sobjects", json={"allOrNone": all_or_none, "records": rows})
+    assert (response.status_code, [row["success"] for row in response.json()]) == (200, successes)
+    assert response.json()[1]["errors"][0]["statusCode"] == "REQUIRED_FIELD_MISSING"
+    assert len(control.records(VENDOR, "Lead")) == sum(successes)
+    assert code(api.post("/composite/sobjects", json={"records": rows[:1] * 201})) == (400, "EXCEEDED_ID_LIMIT")
+
+
+def test_a_batch_read_keeps_a_slot_for_each_id(api, control):
+    [id] = control.seed(VENDOR, "Lead", [LEAD])
+    slots = api.post("/composite/sobjects/Lead", json={"ids": ["00Q000000000000", id], "fields": ["Company"]}).json()
+    assert [slot and slot["Company"] for slot in slots] == [None, "Sample Co"]
+
+
+def test_long_uris_and_old_versions_are_refused(sandbox, api):
+    assert api.get("/query", params={"q": "x" * 16_400}).status_code == 414
+    assert api.get(f"{sandbox.url}/salesforce/services/data/v30.0/limits").status_code == 410
