@@ -1,8 +1,10 @@
+import re
 import socket
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import httpx
 import pytest
@@ -96,12 +98,12 @@ def test_each_vendor_throttles_in_its_own_way(clients, control, vendor, status, 
 
 
 def test_published_limits_apply_only_on_request(clients, control):
-    def batches():
+    def statuses():
         return [clients["hubspot"].get("/contacts").status_code for _ in range(101)]
 
-    assert set(batches()) == {200}
+    assert set(statuses()) == {200}
     control.rate_limit("hubspot")
-    assert batches()[-2:] == [200, 429]
+    assert statuses()[-2:] == [200, 429]
 
 
 @pytest.mark.parametrize("vendor", READS)
@@ -179,3 +181,11 @@ def test_it_runs_as_a_process_without_the_heavy_libraries():
         imported = {line.rpartition("|")[2].strip() for line in process.stderr}
     assert "uvicorn" in imported
     assert not imported & {"prefect", "pydantic", "sqlalchemy", "httpx"}
+
+
+def test_the_manual_runs_and_lists_every_setting():
+    manual = (Path(__file__).parents[2] / "docs/sandbox.md").read_text()
+    [example] = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+    exec(example, {})
+    settings = {name for stand_in in host.discover().values() for name in stand_in.defaults}
+    assert settings <= set(re.findall(r"`(\w+)`", manual))

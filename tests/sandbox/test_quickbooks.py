@@ -99,6 +99,7 @@ def test_the_sdk_batches_pages_and_reads_the_company(sandbox):
         ("where Id = 1", "4000"),
         ("where Notes = 'kept'", "4001"),
         ("where MetaData.LastUpdatedTime >= 'yesterday'", "4001"),
+        ("where Balance > 'nan'", "4001"),
         ("maxresults 1001", "4001"),
         ("startposition 0", "4001"),
     ],

@@ -2,13 +2,12 @@
 
 import re
 from datetime import datetime
-from decimal import Decimal
 from typing import Any
 
 from semio_runtime.connectors.quickbooks.standin.company import TRANSACTIONS, Company, reader
-from semio_runtime.connectors.quickbooks.standin.entities import ENTITIES, ZONE, fault, timestamp
+from semio_runtime.connectors.quickbooks.standin.entities import ENTITIES, ZONE, fault, number, timestamp
 from semio_runtime.sandbox.queries import All, Comparison, Condition, Order, QuerySyntaxError, Scanner, select
-from semio_runtime.sandbox.wire import Record
+from semio_runtime.sandbox.wire import Record, Refusal
 
 DEFAULT_RESULTS, MAX_RESULTS = 100, 1000
 
@@ -115,7 +114,7 @@ def _comparison(field: str, operator: str, tokens: list[str]) -> Comparison:
             return Comparison(field, _numeric_id, operator, [int(values[0])])
     except QuerySyntaxError:
         raise
-    except (ValueError, ArithmeticError):
+    except (ValueError, OverflowError, Refusal):
         raise fault("4001", f"QueryValidationError: the value is not valid for property '{field}'") from None
     return Comparison(field, reader(field), operator, values)
 
@@ -129,7 +128,7 @@ def _value(field: str, token: str) -> Any:
         return timestamp(moment.replace(tzinfo=moment.tzinfo or ZONE)).lower()
     if field == "Id":
         return str(int(text))
-    return Decimal(text) if field in _NUMBERS else text.lower()
+    return number(field, text) if field in _NUMBERS else text.lower()
 
 
 def _numeric_id(record: Record) -> int:
