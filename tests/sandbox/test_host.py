@@ -189,3 +189,13 @@ def test_the_manual_runs_and_lists_every_setting():
     exec(example, {})
     settings = {name for stand_in in host.discover().values() for name in stand_in.defaults}
     assert settings <= set(re.findall(r"`(\w+)`", manual))
+
+
+def test_each_vendor_says_whose_account_it_is(sandbox, clients, control):
+    control.configure("hubspot", account_id=7)
+    control.configure("stripe", account_id="acct_other")
+    organization = clients["salesforce"].get("/query", params={"q": "SELECT Id,IsSandbox FROM Organization"}).json()
+    assert [(record["Id"][:3], record["IsSandbox"]) for record in organization["records"]] == [("00D", True)]
+    assert clients["hubspot"].get(f"{sandbox.url}/hubspot/account-info/v3/details").json()["portalId"] == 7
+    assert clients["stripe"].get("/account").json()["id"] == "acct_other"
+    assert clients["quickbooks"].get("/companyinfo/42").json()["CompanyInfo"]["CompanyName"] == "Sample Company"
