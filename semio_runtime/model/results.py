@@ -10,6 +10,7 @@ from semio_runtime.model.contracts import Effect
 from semio_runtime.model.receipts import FINISHED, Outcome, Receipt
 
 SourceStatus: TypeAlias = Literal["found", "absent", "ambiguous", "unavailable"]
+Decision: TypeAlias = Literal["done", "retry", "skip", "pick"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +34,7 @@ class PlannedWrite(Model):
     tool: str
     connection: str | None
     values: Record
+    """Always masked."""
     amount: Decimal | None = None
     currency: str | None = None
 
@@ -60,3 +62,42 @@ class Result:
     @property
     def ok(self) -> bool:
         return self.receipt.status == "completed" and not any(n for o, n in self.counts.items() if o not in FINISHED)
+
+
+class Case(Model):
+    """A held or unknown row that waits for a person."""
+
+    id: str
+    job: str
+    key: str
+    row: int | None
+    outcome: Literal["held", "unknown"]
+    reason: str
+    receipt: str
+    since: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class StepReport:
+    """What one step did with one chunk."""
+
+    step: str
+    rows: int
+    stopped: int
+    """Rows that went no further."""
+    failed: int
+    """Those of them that were not merely skipped."""
+    seconds: float
+
+    def __str__(self) -> str:
+        stopped = f", {self.stopped} went no further" if self.stopped else ""
+        return f"{self.step}: {self.rows} row{'s' * (self.rows != 1)} in {self.seconds:.2f} s{stopped}"
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    finished: int
+    total: int | None
+    """None while a listing is giving the rows."""
+    step: StepReport | None = None
+    """The step that has just ended, if that is the news."""

@@ -1,0 +1,84 @@
+"""What the runtime needs to know about a plan, worked out once."""
+
+from collections.abc import Iterator
+
+from semio_runtime.model.catalog import Catalog
+from semio_runtime.model.guards import Guard
+from semio_runtime.model.jobs import ROW
+from semio_runtime.model.plans import Answer, Binding, Plan, Step
+from semio_runtime.model.types import item_of
+
+
+class Layout:
+    def __init__(self, plan: Plan, catalog: Catalog) -> None:
+        self.plan = plan
+        self.job = plan.job
+        self.catalog = catalog
+        self.steps = {step.id: step for step in plan.steps}
+        self.writes = [step for step in plan.steps if step.writes]
+
+        self.late: set[str] = set()
+        """Writes, and the reads that come after one."""
+        for step in plan.steps:
+            if step.writes or self.late.intersection(step.follows):
+                self.late.add(step.id)
+
+        self.guards: dict[str, list[Guard]] = {}
+        for guard in self.job.guards:
+            self.guards.setdefault(guard.on, []).append(guard)
+
+        self.answers = dict(plan.goals)
+        if self.job.listed:
+            self.answers.setdefault(ROW, (Answer(binding=Binding(input=ROW)),))
+        reads = [ROW] * bool(self.job.listed) + [name for name, goal in self.job.goals.items() if not goal.writes]
+        self.read_goals = sorted(reads, key=lambda name: any(self.is_late(a.binding) for a in self.answers[name]))
+        """In the order in which they are judged: all that can be known before a write comes first."""
+
+        self.first_match = self._sources_of_first_matches() - self._answers_that_count()
+        """Steps of which the job accepts the first match."""
+
+    def is_late(self, binding: Binding) -> bool:
+        return binding.step in self.late
+
+    def source_type(self, binding: Binding) -> str | None:
+        """The type of each match that the binding draws on, before any field is taken from it."""
+        if binding.step is not None:
+            given = self.steps[binding.step].gives[binding.output].type
+        elif binding.input is not None:
+            given = self.input_type(binding.input)
+        else:
+            return None
+        return item_of(given) if binding.one else given
+
+    def type_of(self, binding: Binding) -> str | None:
+        source = self.source_type(binding)
+        if source is None or binding.field is None:
+            return source
+        return self.catalog.types[source].properties[binding.field].type
+
+    def input_type(self, name: str) -> str:
+        return str(self.job.listed) if name == ROW else self.job.inputs[name].type
+
+    def argument_type(self, step: Step, name: str) -> str | None:
+        tool = self.catalog.tools[step.tool]
+        if declared := tool.input(name):
+            return declared.type
+        return self.catalog.types[self.written_type(step)].properties[name].type
+
+    def written_type(self, step: Step) -> str:
+        return step.gives[0].type if step.gives else self.job.goals[str(step.goal)].type
+
+    def _sources_of_first_matches(self) -> set[str]:
+        goals = [name for name, goal in self.job.goals.items() if goal.on_many == "first"]
+        found = set(self._answering(goals))
+        for step in reversed(self.plan.steps):
+            if step.id in found:
+                found.update(binding.step for binding in step.inputs.values() if binding.step)
+        return found
+
+    def _answers_that_count(self) -> set[str]:
+        counting = [n for n, goal in self.job.goals.items() if goal.on_many != "first" and not item_of(goal.type)]
+        return set(self._answering(counting))
+
+    def _answering(self, goals: list[str]) -> Iterator[str]:
+        return (answer.binding.step for name in goals for answer in self.answers[name] if answer.binding.step)

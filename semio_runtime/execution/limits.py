@@ -1,0 +1,104 @@
+"""A run's limits on writes, money and failures. One event loop runs every row, so a reservation is atomic."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from decimal import Decimal
+
+from semio_runtime.execution.layout import Layout
+from semio_runtime.execution.state import Chunk
+from semio_runtime.model.base import Record
+from semio_runtime.model.jobs import Limits
+from semio_runtime.model.plans import Step
+from semio_runtime.model.types import AMOUNT, CURRENCY, item_of
+
+NO_CURRENCY = "XXX"
+MIN_SAMPLE = 20
+"""A step's own failure rate counts once it has been tried this often."""
+
+
+@dataclass(frozen=True, slots=True)
+class Money:
+    amount: Decimal
+    currency: str
+
+
+def money_in(layout: Layout, step: Step, arguments: Record) -> Money | None:
+    """The sum of the amounts that a write is given, as arguments or in a list of lines."""
+    catalog = layout.catalog
+    amounts, currency = [], NO_CURRENCY
+    for name, value in arguments.items():
+        given = layout.argument_type(step, name)
+        if catalog.is_a(given, AMOUNT):
+            amounts.append(value)
+        elif catalog.is_a(given, CURRENCY):
+            currency = value
+        elif given and (item := item_of(given)):
+            fields = [
+                field for field, spec in catalog.types[item].properties.items() if catalog.is_a(spec.type, AMOUNT)
+            ]
+            amounts += [line[field] for line in value for field in fields if field in line]
+    return Money(sum(Decimal(str(amount)) for amount in amounts) + Decimal(0), currency) if amounts else None
+
+
+class Allowance:
+    def __init__(self, layout: Layout, limits: Limits, share: int) -> None:
+        self._layout = layout
+        self._share = share
+        self._limits = limits
+        self._writes = 0
+        self._money: dict[str, Decimal] = {}
+        self._reserved: dict[str, list[Money | None]] = {}
+        self._tried: Counter[str] = Counter()
+        self._failed: Counter[str] = Counter()
+        self._chunks: dict[int, tuple[int, int]] = {}
+        """For each chunk so far, its rows and how many of them have failed."""
+        self.binding = limits.max_writes is not None or bool(limits.max_amount)
+
+    def reserve(self, key: str, step: Step, calls: Iterable[Record]) -> str | None:
+        """Set aside what these calls need, in place of what `key` had. Returns the limit that forbids it, if one does."""
+        if not self.binding:
+            return None
+        self.release(key)
+        self._reserved[key] = [money_in(self._layout, step, arguments) for arguments in calls]
+        self._count(self._reserved[key], +1)
+        breach = self._breach()
+        if breach:
+            self.release(key)
+        return breach
+
+    def release(self, key: str) -> None:
+        self._count(self._reserved.pop(key, []), -1)
+
+    def spend(self, key: str) -> None:
+        self._reserved.pop(key, None)
+
+    def note(self, step: Step, failed: bool) -> None:
+        self._tried[step.id] += 1
+        self._failed[step.id] += failed
+
+    def count_failures(self, chunk: Chunk) -> None:
+        self._chunks[chunk.number] = (len(chunk), sum(row.outcome in ("failed", "unknown") for row in chunk.rows))
+
+    def too_many_failures(self, step: Step) -> str | None:
+        limit = self._limits.max_failure_rate
+        if limit is None:
+            return None
+        tried = self._tried[step.id]
+        rows, failures = (sum(column) for column in zip(*self._chunks.values(), strict=True))
+        if failures > limit * rows or (tried >= MIN_SAMPLE and self._failed[step.id] > limit * tried):
+            return f"more than {limit:.0%} of the rows failed (limits.max_failure_rate)"
+        return None
+
+    def _count(self, calls: list[Money | None], sign: int) -> None:
+        self._writes += sign * len(calls)
+        for money in filter(None, calls):
+            self._money[money.currency] = self._money.get(money.currency, Decimal(0)) + sign * abs(money.amount)
+
+    def _breach(self) -> str | None:
+        if self._limits.max_writes is not None and self._writes * self._share > self._limits.max_writes:
+            return f"the run may make {self._limits.max_writes} writes (limits.max_writes)"
+        for currency, total in self._money.items() if self._limits.max_amount else ():
+            if total * self._share > (cap := self._limits.max_amount.get(currency, Decimal(0))):
+                return f"the run may write {cap} {currency} (limits.max_amount)"
+        return None

@@ -1,0 +1,164 @@
+"""Everything that can refuse a run before it starts."""
+
+import getpass
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+from typing import TypeAlias
+
+from semio_runtime.catalog import Workspace
+from semio_runtime.execution.identity import Identity
+from semio_runtime.execution.layout import Layout
+from semio_runtime.execution.parts import rows_of_part
+from semio_runtime.execution.previews import WriteList, load_preview
+from semio_runtime.execution.pricing import Quote, quote, run_cap
+from semio_runtime.execution.state import Row
+from semio_runtime.governance.certificates import admit
+from semio_runtime.model.base import Json
+from semio_runtime.model.certificates import Certificate
+from semio_runtime.model.errors import DefinitionError, Forbidden, InputError, SetupError
+from semio_runtime.model.plans import Plan
+from semio_runtime.model.policy import Policy
+from semio_runtime.model.receipts import Estimate
+from semio_runtime.planning import Planner
+from semio_runtime.rows import InputRow, load_rows
+from semio_runtime.store import Store
+from semio_runtime.transport import Sessions
+
+Rows: TypeAlias = str | Path | Iterable[Mapping[str, Json]]
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Order:
+    """A certified plan with valid rows. Only `prepare` makes one, and a run takes nothing else."""
+
+    workspace: Workspace
+    store: Store
+    certificate: Certificate
+    layout: Layout
+    inputs: Mapping[str, Json]
+    rows: list[InputRow]
+    share: int
+    """Into how many parts the job is split. This part has that share of each limit."""
+    read_block: Callable[[str], str]
+    reveal: bool
+    preview: bool
+    approved: WriteList | None
+    quote: Quote
+    estimate: Estimate
+    budget: Decimal | None
+
+    @property
+    def plan(self) -> Plan:
+        return self.certificate.plan
+
+    @property
+    def total(self) -> int | None:
+        """How many rows the caller gave; None where a listing gives them."""
+        return None if self.plan.job.listed else sum(len(row.numbers) for row in self.rows)
+
+    def sessions(self, on_secret: Callable[[str], None]) -> Sessions:
+        return Sessions(self.workspace.catalog, self.workspace.settings, self.store, on_secret, self.read_block)
+
+    def identity(self, sessions: Sessions) -> Identity:
+        steps = [*self.layout.writes, *filter(None, [self.plan.listing])]
+        names = {str(step.connection) for step in steps}
+        environments = {name: session.environment if (session := sessions.get(name)) else "live" for name in names}
+        return Identity(self.layout, self.store.keyring, str(self.workspace.settings.id), environments)
+
+
+def open_store(workspace: Workspace, read_block: Callable[[str], str]) -> Store:
+    where = workspace.settings.store
+    if where is None:
+        return Store.open(workspace.root)
+    url = read_block(where.block) if where.block else os.environ.get(where.env) if where.env else where.value
+    if not url:
+        raise SetupError(f"semio.yaml takes the store's URL from {where.env or where.block}, which is not set.")
+    return Store.open(workspace.root, url)
+
+
+def prepare(
+    workspace: Workspace,
+    planner: Planner,
+    store: Store,
+    certificate: Certificate,
+    *,
+    read_block: Callable[[str], str],
+    inputs: Mapping[str, Json] | None = None,
+    rows: Rows | None = None,
+    reveal: bool = False,
+    preview: bool = False,
+    apply: str | None = None,
+    part: tuple[int, int] = (0, 1),
+) -> Order:
+    certificate = admit(workspace, planner, certificate, store.keyring)
+    layout = Layout(certificate.plan, workspace.catalog)
+    job, policy = layout.job, workspace.settings.policy
+    if job.writes and workspace.settings.id is None:
+        raise DefinitionError("a workspace that writes needs an `id`, such as `semio init` makes", "semio.yaml")
+    if preview and apply:
+        raise InputError("A run either previews or applies a preview, not both.")
+    if reveal:
+        _check_reveal(workspace, job.policy, job.name)
+    loaded = load_rows(
+        job, workspace.catalog, inputs or {}, Path(rows) if isinstance(rows, str) else rows, workspace.root
+    )
+    if part[1] > 1:
+        if job.listed or preview or apply or policy.approval or job.policy.approval:
+            raise InputError("Only a run over given rows, with no preview and no approval, can be split into parts.")
+        loaded = rows_of_part(layout, loaded, part)
+    approved = load_preview(store, apply, job.name) if apply else None
+
+    count = None if job.listed else len(loaded)
+    rehearsals = int(preview or approved is not None or (job.writes and bool(policy.approval or job.policy.approval)))
+    caps = [run_cap(layout, policy, part[1]), store.budgets.available(job.name, policy.budget, job.policy.budget)]
+    budget = min((cap for cap in caps if cap is not None), default=None)
+    priced = quote(layout, rehearsals, int(not preview), with_spare=True)
+    high = priced.estimate(layout, count).high
+    if budget is not None and (high is None or high > budget):
+        priced = quote(layout, rehearsals, int(not preview), with_spare=False)
+
+    estimate = priced.estimate(layout, count)
+    order = Order(
+        workspace=workspace,
+        store=store,
+        certificate=certificate,
+        layout=layout,
+        inputs=inputs or {},
+        rows=loaded,
+        share=part[1],
+        read_block=read_block,
+        reveal=reveal,
+        preview=preview,
+        approved=approved,
+        quote=priced,
+        estimate=estimate,
+        budget=budget,
+    )
+    if budget is not None and estimate.low > budget:
+        # Finished rows cost nothing, so a run that resumes is judged by what is left of it.
+        needed = priced.estimate(layout, None if count is None else count - _finished(order)).low
+        if needed > budget:
+            raise Forbidden(f"The run is estimated at {needed} credits, and its budget allows {budget}.")
+    return order
+
+
+def _check_reveal(workspace: Workspace, job_policy: Policy, job: str) -> None:
+    for policy, path in (workspace.settings.policy, ("policy",)), (job_policy, ("jobs", job, "policy")):
+        if policy.reveal is False or (isinstance(policy.reveal, tuple) and getpass.getuser() not in policy.reveal):
+            place = workspace.locate(*path, "reveal")
+            raise Forbidden(f"Policy does not let you reveal personal values{f' ({place})' if place else ''}.")
+
+
+def _finished(order: Order) -> int:
+    if not (order.layout.writes and order.plan.job.key_names):
+        return 0
+    identity, keys = order.identity(order.sessions(lambda _: None)), []
+    for given in order.rows:
+        row = Row(given.numbers, given.inputs)
+        row.key = identity.business_key(row, "")
+        keys.append(identity.entry_key(row, order.layout.writes[-1]))
+    entries = order.store.ledger.read(keys)
+    return sum(key in entries and entries[key].state == "done" for key in keys)

@@ -1,0 +1,30 @@
+import os
+
+import pytest
+
+from tests.support.workspaces import make_workspace
+
+os.environ["DO_NOT_TRACK"] = "1"
+for name in ("SEMIO_KEY", "PREFECT_API_URL", "PREFECT_API_KEY"):
+    os.environ.pop(name, None)
+
+
+@pytest.fixture(scope="session")
+def shared_sandbox():
+    from semio_runtime.sandbox import Sandbox
+
+    with Sandbox() as running:
+        yield running
+
+
+@pytest.fixture
+def sandbox(shared_sandbox):
+    """The four vendors' stand-ins, empty and with no faults."""
+    shared_sandbox.control.reset()
+    return shared_sandbox
+
+
+@pytest.fixture
+def workspace(tmp_path, sandbox):
+    """Makes a workspace that is connected to the sandbox, and returns it opened."""
+    return lambda **options: make_workspace(tmp_path / "workspace", sandbox.url, **options)

@@ -1,0 +1,61 @@
+"""Workspaces on the sandbox, and a quick way to run a job in them."""
+
+import json
+import shutil
+import uuid
+from importlib.resources import files
+
+VENDORS = ("salesforce", "hubspot", "stripe", "quickbooks")
+
+
+def make_workspace(
+    root, url, *, vendors=VENDORS, jobs=None, policy=None, connections=None, connectors=None, **settings
+):
+    """`jobs` and `connectors` map a path in their folder to YAML text. `connections` adds to, or amends, the vendors'."""
+    from semio_runtime import Semio
+
+    configured = {
+        name: {"connector": name, "base_url": f"{url}/{name}", "token": {"value": "sandbox"}} for name in vendors
+    }
+    if "quickbooks" in configured:
+        configured["quickbooks"]["account"] = "1"
+    for name, changes in (connections or {}).items():
+        configured[name] = configured.get(name, {}) | changes
+    (root / "flows").mkdir(parents=True, exist_ok=True)
+    content = {"id": "tests", "connections": configured, "policy": policy or {}} | settings
+    (root / "semio.yaml").write_text(json.dumps(content, indent=1))
+    if set(VENDORS) <= set(vendors):
+        for job in (files("semio_runtime") / "flows").glob("*.yaml"):
+            shutil.copy(job, root / "flows")
+    for name, text in (jobs or {}).items():
+        (root / "flows" / f"{name}.yaml").write_text(text)
+    for name, text in (connectors or {}).items():
+        (root / "connectors" / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / "connectors" / name).write_text(text)
+    return Semio.open(root)
+
+
+def perform(semio, job, inputs=None, *, run_id=None, **options):
+    """Run a job as `Semio.run` does, through the same checks and steps, but with no Prefect server."""
+    from semio_runtime.execution import Run
+
+    order = semio.prepare(job, inputs, **options)
+    with Run(order, run_id or str(uuid.uuid4())) as run:
+        for chunk in run.chunks():
+            for step in order.plan.steps:
+                run.step(step.id, chunk)
+            run.finish(chunk)
+    return run.result
+
+
+def add_leads(sandbox, *emails, **fields):
+    records = [{"FirstName": "Sample", "LastName": "Lead", "Company": "Example", "Email": e} | fields for e in emails]
+    return sandbox.control.seed("salesforce", "Lead", records)
+
+
+def invoice_inputs(email="lead@example.com", reference="INV-1", amount="1200.00", **more):
+    return {"email": email, "amount": amount, "currency": "USD", "description": "Setup", "reference": reference} | more
+
+
+def outcomes(result):
+    return {outcome: count for outcome, count in result.counts.items() if count}
