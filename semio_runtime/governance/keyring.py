@@ -49,7 +49,7 @@ class Keyring:
 
     @classmethod
     def open(cls, root: Path, create: bool = True) -> Self:
-        """Read SEMIO_KEY, else the workspace's key file, which is made only where no store depends on an earlier one."""
+        """Read SEMIO_KEY, else the workspace's key file, which is made only if no store needs an earlier one."""
         if text := os.environ.get(KEY_VARIABLE):
             return cls(text)
         path = state_folder(root) / KEY_FILE

@@ -1,6 +1,7 @@
 """The workspace's private folder, `.semio/`."""
 
 import fcntl
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,6 +26,13 @@ def make_state_folder(root: Path) -> Path:
 @contextmanager
 def file_lock(path: Path) -> Iterator[None]:
     """Exclude other threads and processes on this machine. The system lets go if the holder dies."""
-    with path.open("a") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        yield
+    while True:
+        with path.open("a") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            # Each holder removes the file, so that they do not pile up. Whoever waited on a removed one starts again.
+            if os.fstat(file.fileno()).st_nlink:
+                try:
+                    yield
+                finally:
+                    path.unlink(missing_ok=True)
+                return

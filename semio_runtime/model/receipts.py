@@ -1,6 +1,6 @@
 """What a run cost and did. A receipt holds no personal data."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Literal, Self, TypeAlias, get_args
 
@@ -29,6 +29,8 @@ class StepCost(Model):
     step: str
     tool: str
     connection: str | None = None
+    vendor: str | None = None
+    """The connection's connector, where its name is not the connection's."""
     estimate: Decimal = Decimal(0)
     actual: Decimal = Decimal(0)
     rows: int = 0
@@ -84,6 +86,18 @@ class Receipt(Model):
     steps: tuple[StepCost, ...] = ()
     drift: tuple[str, ...] = ()
     """Where the run departed from the plan, or a vendor from its contract."""
+    parts: tuple[str, ...] = ()
+    """The receipts that this one sums, for a job that was split among workers. Budgets and totals count only those."""
+
+    @property
+    def charge(self) -> Decimal:
+        """What the run takes from a budget."""
+        return Decimal(0) if self.parts else self.actual
+
+    @property
+    def day(self) -> str:
+        """The UTC day whose budget the run draws on."""
+        return self.started.astimezone(UTC).date().isoformat()
 
     @property
     def difference(self) -> Decimal:
@@ -143,7 +157,7 @@ class SignedReceipt(Model):
     sequence: int
     """Its place in the chain, from 1."""
     previous: str
-    """SHA-256, in hex, of what the receipt before it signed. The first has none."""
+    """SHA-256, in hex, of the RFC 8785 form of the link before it. Empty in the first."""
     receipt: Receipt
     assurances: Assurances
     signature: Signature

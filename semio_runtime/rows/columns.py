@@ -1,0 +1,112 @@
+"""The columns that a job can take, and which headings mean them."""
+
+import difflib
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from semio_runtime.model.base import suggestion
+from semio_runtime.model.catalog import Catalog
+from semio_runtime.model.jobs import Job, JobInput
+from semio_runtime.model.types import item_of
+
+_NOT_A_LETTER = re.compile(r"[\W_]+")
+_LONGEST_HEADING = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    """An input, or one field of an input that is a record or a list of records."""
+
+    input: str
+    field: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.input}.{self.field}" if self.field else self.input
+
+
+class Headings:
+    """Matches headings whatever their case, spacing and punctuation. `given` inputs need no column."""
+
+    def __init__(self, job: Job, catalog: Catalog, given: Collection[str]) -> None:
+        self._job = job
+        self._catalog = catalog
+        self._given = given
+        self._columns: dict[str, list[Column]] = {}
+        for name, spec in job.inputs.items():
+            self._columns.setdefault(_plain(spec.column or name), []).append(Column(name))
+        bare: dict[str, list[Column]] = {}
+        for name, spec in job.inputs.items():
+            self._columns.setdefault(_plain(name), [Column(name)] if spec.column is None else [])
+            for field in catalog.types[item_of(spec.type) or spec.type].properties:
+                self._columns.setdefault(_plain(f"{spec.column or name}.{field}"), [Column(name, field)])
+                bare.setdefault(_plain(field), []).append(Column(name, field))
+        for heading, columns in bare.items():
+            if len(columns) == 1 and not self._columns.get(heading):
+                self._columns[heading] = columns
+
+    def match(self, heading: object) -> list[Column]:
+        return self._columns.get(_plain(heading), []) if isinstance(heading, str) else []
+
+    def matched(self, headings: Iterable[object]) -> set[Column]:
+        return {column for heading in headings for column in self.match(heading)}
+
+    def missing(self, present: Collection[Column]) -> list[str]:
+        """Return the headings that the job cannot do without, and that are not there."""
+        names = []
+        for name, spec in self._job.inputs.items():
+            if Column(name) in present:
+                continue
+            fields = [field for field in needed_fields(spec, self._catalog) if Column(name, field) not in present]
+            if any(column.input == name for column in present):
+                names += [self._heading(Column(name, field)) for field in fields]
+            elif name not in self._given and spec.default is None and is_needed(self._job, name):
+                names += [self._heading(Column(name, field)) for field in fields] or [spec.column or name]
+        return names
+
+    def problems(self, headings: Collection[object]) -> list[str]:
+        present = self.matched(headings)
+        # A file with no header offers its data here, and that must not be quoted.
+        others = {
+            _plain(heading): heading.strip()
+            for heading in headings
+            if present and isinstance(heading, str) and "@" not in heading and not self.match(heading)
+        }
+        missing = self.missing(present)
+        problems = [f"There is no column `{name}`.{_near(name, others)}" for name in missing]
+        for name, spec in self._job.inputs.items():
+            heading = spec.column or name
+            if name in self._given or heading in missing or any(column.input == name for column in present):
+                continue
+            for near in difflib.get_close_matches(_plain(heading), others, n=1, cutoff=0.85):
+                problems.append(f"Column `{others[near]}` looks like a misspelling of `{heading}`. Rename it.")
+        if missing:
+            problems.append(
+                "A value for all rows can be given as an input (--set NAME=VALUE), and an input's `column` in the job "
+                "names another heading."
+            )
+        return problems
+
+    def _heading(self, column: Column) -> str:
+        return column.field if column.field and self.match(column.field) == [column] else str(column)
+
+
+def is_needed(job: Job, name: str) -> bool:
+    return job.inputs[name].required or (name in job.key_names and name != job.revision and not job.listed)
+
+
+def needed_fields(spec: JobInput, catalog: Catalog) -> list[str]:
+    """Return the fields that each record of an input must have."""
+    required = catalog.types[item_of(spec.type) or spec.type].required
+    return [field for field in required if spec.fields is None or field in spec.fields]
+
+
+def _plain(heading: str) -> str:
+    return _NOT_A_LETTER.sub("", heading[:_LONGEST_HEADING].casefold())
+
+
+def _near(name: str, others: dict[str, str]) -> str:
+    containing = [heading for plain, heading in others.items() if _plain(name) in plain]
+    if containing:
+        return f" Did you mean {' or '.join(containing[:3])}?"
+    return suggestion(name.casefold(), [heading.casefold() for heading in others.values()])

@@ -1,0 +1,107 @@
+"""Reads a file of rows: delimited text, a workbook or JSON Lines, by its suffix."""
+
+import csv
+import io
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from semio_runtime.model.errors import InputError
+from semio_runtime.model.jobs import FileFormat
+from semio_runtime.rows.columns import Headings
+from semio_runtime.rows.problems import Problems
+from semio_runtime.rows.tables import HEADER_WITHIN, Line, Table, from_grid, from_mappings, header_of
+from semio_runtime.rows.values import parse_json
+from semio_runtime.rows.workbooks import read_sheets
+
+JSON_LINES = (".jsonl", ".ndjson")
+MAX_BYTES = 200_000_000
+
+_DELIMITERS = ",;\t|"
+_OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".numbers", ".json", ".parquet")
+
+
+def read_file(path: Path, settings: FileFormat, headings: Headings, problems: Problems) -> Table:
+    suffix = path.suffix.lower()
+    if suffix in _OTHER_FORMATS:
+        raise InputError(f"{path} is not a kind of file that Semio reads. Save it as .csv, .xlsx or .jsonl.")
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path} is larger than {MAX_BYTES // 10**6} MB. Split it among several runs.")
+        if suffix in (".xlsx", ".xlsm"):
+            return _workbook(path, settings.sheet, headings, problems)
+        text = path.read_text(settings.encoding)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    except LookupError:
+        raise InputError(f"The job's `format` names an encoding that does not exist: {settings.encoding}.") from None
+    except UnicodeError:
+        raise _not_text(path, settings) from None
+    if "\0" in text:
+        raise _not_text(path, settings)
+    if not text.strip():
+        raise InputError(f"{path} is empty.")
+    if suffix in JSON_LINES:
+        return from_mappings(_json_lines(text, problems), headings, problems)
+    stream = io.StringIO(text)
+    headers = {mark: header_of(_opening(stream, mark), headings) for mark in settings.delimiter or _DELIMITERS}
+    delimiter = max(headers, key=lambda mark: len(headings.matched(headers[mark][1])))
+    try:
+        header = headers[delimiter]
+        return from_grid(header, _delimited(stream, delimiter, after=header[0]), headings, problems)
+    except csv.Error as error:
+        raise InputError(f"{path}, {error}.") from None
+
+
+def _not_text(path: Path, settings: FileFormat) -> InputError:
+    return InputError(
+        f"{path} is not {settings.encoding.removesuffix('-sig').upper()} text. Save it as CSV UTF-8, or give the job "
+        "its encoding, as in `format: {encoding: cp1252}` or `format: {encoding: utf-16}`."
+    )
+
+
+def _json_lines(text: str, problems: Problems) -> Iterator[tuple[int, object]]:
+    for number, line in enumerate(io.StringIO(text), 1):
+        if line.strip():
+            try:
+                yield number, parse_json(line)
+            except ValueError as error:
+                problems.add(str(error), number)
+
+
+def _opening(stream: io.StringIO, delimiter: str) -> Iterator[Line]:
+    """Read each of the first lines leniently, since the delimiter is only a guess and a title may be anything."""
+    stream.seek(0)
+    reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True)
+    with suppress(csv.Error):
+        for cells in islice(reader, HEADER_WITHIN):
+            yield reader.line_num, cells
+
+
+def _delimited(stream: io.StringIO, delimiter: str, after: int) -> Iterator[Line]:
+    """Yield each row with the line that it starts on. Strictly, since a quote left open would swallow rows."""
+    stream.seek(0)
+    reader = csv.reader(islice(stream, after, None), delimiter=delimiter, skipinitialspace=True, strict=True)
+    number = after + 1
+    try:
+        for cells in reader:
+            yield number, cells
+            number = after + reader.line_num + 1
+    except csv.Error as error:
+        cause = "a cell is too long, or a quote is not closed" if "limit" in str(error) else "its quotes do not pair up"
+        raise csv.Error(f"row {number}: {cause}. Write a quote inside a quoted cell twice") from None
+
+
+def _workbook(path: Path, sheet: str | None, headings: Headings, problems: Problems) -> Table:
+    sheets = read_sheets(path, sheet)
+    headers = {name: header_of(lines(), headings) for name, lines in sheets.items()}
+    present = {name: headings.matched(header[1]) for name, header in headers.items()}
+    fitting = [name for name in sheets if present[name] and not headings.missing(present[name])]
+    if len(fitting) > 1:
+        raise InputError(
+            f"{path} has several sheets with the job's columns: {', '.join(fitting)}. "
+            "Keep one, or name it in the job, as `format: {sheet: NAME}`."
+        )
+    name = fitting[0] if fitting else max(sheets, key=lambda name: len(present[name]))
+    return from_grid(headers[name], sheets[name](), headings, problems)

@@ -1,0 +1,234 @@
+"""Makes the rows of a run from its inputs and its source of rows, checking all of them before any is used."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from semio_runtime.model.base import Json, suggestion
+from semio_runtime.model.catalog import Catalog
+from semio_runtime.model.errors import InputError
+from semio_runtime.model.goals import reference
+from semio_runtime.model.jobs import Job
+from semio_runtime.model.types import CURRENCY, item_of
+from semio_runtime.rows.columns import Column, Headings, is_needed, needed_fields
+from semio_runtime.rows.files import read_file
+from semio_runtime.rows.problems import Problems
+from semio_runtime.rows.tables import Table, from_mappings
+from semio_runtime.rows.values import Converters, tidy
+
+_BAD: Any = object()
+"""Stands for a value whose problem has been recorded."""
+
+
+@dataclass(frozen=True, slots=True)
+class InputRow:
+    numbers: tuple[int, ...]
+    """Its line in the file, or its place in any other source; several, where rows were joined into one."""
+    inputs: dict[str, Json]
+    """Canonical. An optional input that was not given is left out."""
+
+
+def load_rows(
+    job: Job,
+    catalog: Catalog,
+    inputs: Mapping[str, object] | None = None,
+    rows: str | PathLike[str] | Iterable[Mapping[str, object]] | None = None,
+    root: Path = Path(),
+) -> list[InputRow]:
+    """Return a job's rows, or raise InputError with all that is wrong. `inputs`, then defaults, fill what rows lack."""
+    for name in inputs or ():
+        if name not in job.inputs:
+            hint = suggestion(str(name), job.inputs) or f" It takes: {', '.join(job.inputs) or 'none'}."
+            raise InputError(f"The job {job.name} has no input `{name}`.{hint}")
+    given = {name: tidied for name, value in (inputs or {}).items() if (tidied := tidy(value)) is not None}
+    if rows is None and job.each and job.each.file:
+        rows = root / job.each.file
+    if rows is not None and job.listed:
+        raise InputError(f"The job {job.name} lists its own rows (see its `each`), so it cannot be given any.")
+    if rows is None:
+        table, problems = Table([1]), Problems(f"The inputs of {job.name}")
+    elif isinstance(rows, str | PathLike):
+        problems = Problems(str(rows))
+        table = read_file(Path(rows), job.format, Headings(job, catalog, given), problems)
+    else:
+        problems = Problems("The rows")
+        table = from_mappings(enumerate(rows, 1), Headings(job, catalog, given), problems)
+    loaded = _Loader(job, catalog, table, given, problems).rows()
+    problems.raise_any()
+    return loaded
+
+
+class _Loader:
+    """Works a column at a time: a column settles what one cell leaves open, and most of its values repeat."""
+
+    def __init__(self, job: Job, catalog: Catalog, table: Table, given: dict[str, object], problems: Problems) -> None:
+        self._job = job
+        self._catalog = catalog
+        self._table = table
+        self._given = given
+        self._problems = problems
+        self._converters = Converters(catalog, job.format)
+        self._nothing: Sequence[Json] = [None] * len(table.numbers)
+
+    def rows(self) -> list[InputRow]:
+        job = self._job
+        currencies = [name for name, spec in job.inputs.items() if self._catalog.is_a(spec.type, CURRENCY)]
+        lists = [name for name in job.inputs if self._is_joined(name)]
+        key = {name: self._filled(name, self._values(name, self._nothing), self._nothing) for name in self._key(lists)}
+        groups = self._groups(key) if key else None
+        values = dict(key)
+        for name in sorted(job.inputs.keys() - key.keys(), key=lambda name: (name not in currencies, name)):
+            currency = values.get(self._currency_of(name, currencies) or "", self._nothing)
+            found = self._values(name, currency)
+            if groups:
+                found = self._joined(found, groups) if name in lists else self._agreed(name, found, groups)
+            values[name] = self._filled(name, found, currency)
+        numbers, columns = self._table.numbers, [(name, values[name]) for name in job.inputs]
+        return [
+            InputRow(
+                tuple([numbers[index] for index in group]),
+                {name: value for name, column in columns if (value := column[group[0]]) is not None},
+            )
+            for group in groups or ((index,) for index in range(len(numbers)))
+        ]
+
+    def _is_joined(self, name: str) -> bool:
+        is_list = item_of(self._job.inputs[name].type) is not None
+        return is_list and name not in self._job.key_names and any(c.input == name for c in self._table.cells)
+
+    def _key(self, lists: Sequence[str]) -> tuple[str, ...]:
+        return self._job.key_names if lists else ()
+
+    def _currency_of(self, name: str, currencies: Sequence[str]) -> str | None:
+        """Return the job's one currency input, or the one that a goal sets together with `name`."""
+        if len(currencies) > 1:
+            uses = ({r.name for r in map(reference, goal.set.values()) if r} for goal in self._job.goals.values())
+            currencies = [*{each for used in uses if name in used for each in currencies if each in used}]
+        return currencies[0] if len(currencies) == 1 else None
+
+    def _values(self, name: str, currencies: Sequence[Json]) -> Sequence[Json]:
+        """Return what each row itself gives for an input."""
+        spec = self._job.inputs[name]
+        whole = self._column(Column(name), {"$ref": spec.type}, currencies)
+        record_type = item_of(spec.type) or spec.type
+        schemas = self._converters.fields(record_type)
+        schemas = {field: schema for field, schema in schemas.items() if Column(name, field) in self._table.cells}
+        if not schemas:
+            return whole
+        own = [field for field, schema in schemas.items() if self._converters.is_a(schema, CURRENCY)]
+        if len(own) == 1:
+            stated = self._column(Column(name, own[0]), schemas[own[0]], currencies)
+            currencies = [inner or outer for inner, outer in zip(stated, currencies, strict=True)]
+        fields = [self._column(Column(name, field), schema, currencies) for field, schema in schemas.items()]
+        values = list(whole)
+        for index, cells in enumerate(zip(*fields, strict=True)):
+            record = {field: cell for field, cell in zip(schemas, cells, strict=True) if cell is not None}
+            if record and whole[index] is None:
+                try:
+                    values[index] = _BAD if _BAD in cells else self._from_fields(name, record)
+                except ValueError as error:
+                    values[index] = self._refuse(str(error), index, Column(name))
+        return values
+
+    def _from_fields(self, name: str, record: Json) -> Json:
+        type_id = self._job.inputs[name].type
+        item_type = item_of(type_id)
+        self._converters.check(item_type or type_id, self._complete(name, record))
+        return [record] if item_type else record
+
+    def _complete(self, name: str, value: Json) -> Json:
+        if isinstance(value, dict | list):
+            for field in needed_fields(self._job.inputs[name], self._catalog):
+                if any(field not in record for record in (value if isinstance(value, list) else [value])):
+                    raise ValueError(f"has no `{field}`")
+        return value
+
+    def _column(self, column: Column, schema: Json, currencies: Sequence[Json]) -> Sequence[Json]:
+        if (cells := self._table.cells.get(column)) is None:
+            return self._nothing
+        convert = self._converters.of(schema, {cell for cell in cells if isinstance(cell, str)})
+        seen: dict[tuple[str, str | None], Json] = {}
+        values = []
+        for index, (cell, currency) in enumerate(zip(cells, currencies, strict=True)):
+            value = seen.get((cell, currency)) if isinstance(cell, str) else None
+            if value is None and cell is not None:
+                try:
+                    value = convert(cell, None if currency is _BAD else currency)
+                    if isinstance(cell, str) and isinstance(value, str):
+                        seen[cell, currency] = value
+                    elif column.field is None:
+                        self._complete(column.input, value)
+                except ValueError as error:
+                    value = self._refuse(str(error), index, column)
+            values.append(value)
+        return values
+
+    def _filled(self, name: str, found: Sequence[Json], currencies: Sequence[Json]) -> Sequence[Json]:
+        spec = self._job.inputs[name]
+        common = self._given.get(name, spec.default)
+        if common is None:
+            if is_needed(self._job, name):
+                for index in [index for index, value in enumerate(found) if value is None or value == []]:
+                    self._refuse(
+                        "is empty" if self._table.cells else f"is missing (a {spec.type})", index, Column(name)
+                    )
+            return found
+        convert = self._converters.of({"$ref": spec.type})
+
+        @cache
+        def common_in(currency: Json) -> Json:
+            try:
+                value = self._complete(name, convert(common, None if currency is _BAD else currency))
+                if value == [] and is_needed(self._job, name):
+                    raise ValueError("is empty")
+            except ValueError as error:
+                self._problems.add(str(error), place=f"{'input' if name in self._given else 'default of'} `{name}`")
+                return _BAD
+            return value
+
+        return [
+            common_in(currency) if value is None else value for value, currency in zip(found, currencies, strict=True)
+        ]
+
+    def _groups(self, key: Mapping[str, Sequence[Json]]) -> list[list[int]]:
+        groups: dict[object, list[int]] = {}
+        for index, parts in enumerate(zip(*key.values(), strict=True)):
+            groups.setdefault(index if _BAD in parts or parts.count(None) == len(parts) else repr(parts), []).append(
+                index
+            )
+        return list(groups.values())
+
+    def _joined(self, found: Sequence[Json], groups: list[list[int]]) -> Sequence[Json]:
+        values = list(found)
+        for group in groups:
+            parts = [found[index] for index in group if found[index] is not None]
+            joined = _BAD if _BAD in parts else [item for part in parts for item in part] or None
+            for index in group:
+                values[index] = joined
+        return values
+
+    def _agreed(self, name: str, found: Sequence[Json], groups: list[list[int]]) -> Sequence[Json]:
+        """People write what holds for a whole invoice on its first line only, so an empty cell agrees with any."""
+        values = list(found)
+        for group in groups:
+            stated = [index for index in group if found[index] is not None and found[index] is not _BAD]
+            for index in stated:
+                if found[index] != found[stated[0]]:
+                    first = self._table.numbers[stated[0]]
+                    self._refuse(f"differs from row {first}, which has the same key", index, Column(name))
+            agreed = found[stated[0]] if stated else next((_BAD for index in group if found[index] is _BAD), None)
+            for index in group:
+                values[index] = agreed
+        return values
+
+    def _refuse(self, cause: str, index: int, column: Column) -> Json:
+        if not self._table.cells:
+            self._problems.add(cause, place=f"input `{column}`")
+        else:
+            heading = self._table.headings.get(column)
+            place = f"column `{heading}`" if heading else f"input `{column}`"
+            self._problems.add(cause, self._table.numbers[index], place)
+        return _BAD

@@ -1,0 +1,238 @@
+"""Turns what a person or a program gave into the canonical value of a type."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Callable, Collection, Mapping
+from datetime import date
+from decimal import Decimal
+from functools import cache, partial
+from typing import TypeAlias
+from uuid import UUID
+
+from semio_runtime.catalog import Records
+from semio_runtime.model.base import Json, suggestion
+from semio_runtime.model.catalog import Catalog
+from semio_runtime.model.jobs import FileFormat
+from semio_runtime.model.types import AMOUNT, CURRENCY, EMAIL, item_of
+from semio_runtime.rows.dates import date_order_of, read_date, read_moment
+from semio_runtime.rows.numbers import decimal_mark_of, minor_units, money_text, read_number
+
+Convert: TypeAlias = Callable[[object, str | None], Json]
+"""Takes a tidy value and the row's currency. Raises ValueError with a cause that never quotes the value."""
+
+MAX_DEPTH = 32
+
+_BLANKS = " \t\r\n\v\f\u00a0\u1680\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u2060\u3000\ufeff"
+_EMAIL = re.compile(r"[\w!#$%&'*+/=?^`{|}~-]+(?:\.[\w!#$%&'*+/=?^`{|}~-]+)*@(?:[^\W_][\w-]*\.)+[^\W\d_][\w-]+")
+_ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+\d\d")
+_FORMULA_ERRORS = frozenset(["#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#ERROR!"])
+_BOOLEANS = dict.fromkeys(["true", "yes", "y", "1"], True) | dict.fromkeys(["false", "no", "n", "0"], False)
+
+
+def tidy(value: object) -> object:
+    """Return None for an empty cell. Text loses what differs between two savings of one file."""
+    if not isinstance(value, str):
+        return value
+    text = value.strip(_BLANKS)
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return (text if text.isascii() else unicodedata.normalize("NFC", text)) or None
+
+
+def parse_json(text: str) -> Json:
+    """Numbers stay exact, and a name that is given twice is refused."""
+    try:
+        return _decoder.decode(text)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"is not valid JSON ({error.msg.removesuffix(' at')} at character {error.pos + 1})") from None
+    except RecursionError:
+        raise ValueError(f"is nested more than {MAX_DEPTH} deep") from None
+
+
+class Converters:
+    """Makes a converter from a JSON Schema, in which `$ref` names a semantic type."""
+
+    def __init__(self, catalog: Catalog, settings: FileFormat) -> None:
+        self._catalog = catalog
+        self._records = Records(catalog)
+        self._settings = settings
+        self._named = cache(lambda type_id: self.of({"$ref": type_id}))
+
+    def of(self, schema: Json, column: Collection[object] = ()) -> Convert:
+        """`column` holds the value's neighbours, which may settle what is ambiguous in it."""
+        convert, type_id = self._unchecked(schema, column), schema.get("$ref")
+        if type_id is None or item_of(type_id):
+            return convert
+
+        def checked(value: object, currency: str | None) -> Json:
+            return self.check(type_id, convert(value, currency))
+
+        return checked
+
+    def check(self, type_id: str, value: Json) -> Json:
+        try:
+            self._records.check(type_id, value, partial=True)
+        except ValueError as error:
+            raise ValueError(f"does not fit: {str(error).rstrip('.')}") from None
+        return value
+
+    def is_a(self, schema: Json, ancestor: str) -> bool:
+        return self._catalog.is_a(schema.get("$ref"), ancestor)
+
+    def fields(self, type_id: str) -> dict[str, Json]:
+        """Return the schema of each field of a record type."""
+        declared = self._catalog.types[type_id]
+        schemas = declared.definition.get("properties", {})
+        return {
+            name: {"$ref": field.type} if field.type else _as_schema(schemas.get(name))
+            for name, field in declared.properties.items()
+        }
+
+    def _unchecked(self, schema: Json, column: Collection[object]) -> Convert:
+        type_id = schema.get("$ref")
+        if type_id and (item := item_of(type_id)):
+            return partial(self._list, {"$ref": item})
+        if type_id and self._catalog.types[type_id].properties:
+            return partial(self._record, self.fields(type_id))
+        definition = self._catalog.types[type_id].definition if type_id else schema
+        kinds = definition.get("type", [])
+        kinds = {kinds} if isinstance(kinds, str) else set(kinds) - {"null"}
+        kind = kinds.pop() if len(kinds) == 1 else None
+        is_money = self.is_a(schema, AMOUNT)
+        if is_money or kind in ("integer", "number"):
+            marks = self._settings.decimal, decimal_mark_of(column)
+            if is_money:
+                return lambda value, currency: money_text(*read_number(value, *marks), currency)
+            return lambda value, _: _number(*read_number(value, *marks), whole=kind == "integer")
+        if definition.get("format") in ("date", "date-time"):
+            orders = self._settings.dates, date_order_of(column)
+            read = read_date if definition["format"] == "date" else read_moment
+            return lambda value, _: str(read(value, *orders))
+        if self.is_a(schema, CURRENCY):
+            return _currency
+        if self.is_a(schema, EMAIL) or definition.get("format") == "email":
+            return _email
+        if kind == "array":
+            return partial(self._list, _as_schema(definition.get("items")))
+        if kind == "string" and "enum" in definition:
+            return partial(_choice, [choice for choice in definition["enum"] if isinstance(choice, str)])
+        simple: dict[str | None, Convert] = {"string": _text, "boolean": _boolean, "object": _object}
+        return simple.get(kind, lambda value, _: _json(value))
+
+    def _nested(self, schema: Json, value: object, currency: str | None, place: str) -> Json:
+        convert = self._named(schema["$ref"]) if "$ref" in schema else self.of(schema)
+        try:
+            return convert(value, currency)
+        except ValueError as error:
+            raise ValueError(f"has {place} that {error}") from None
+
+    def _list(self, item: Json, value: object, currency: str | None) -> list[Json]:
+        if isinstance(value, str) and value.startswith(("[", "{")):
+            value = parse_json(value)
+        items = value if isinstance(value, list | tuple) else [value]
+        return [self._nested(item, tidy(each), currency, f"an item ({n})") for n, each in enumerate(items, 1)]
+
+    def _record(self, fields: dict[str, Json], value: object, currency: str | None) -> Json:
+        given = {name: tidied for name, each in _object(value, None).items() if (tidied := tidy(each)) is not None}
+        for name in given.keys() - fields.keys() - {"@type"}:
+            raise ValueError(f"has a field that its type lacks.{suggestion(name, fields)} It has: {', '.join(fields)}")
+        currencies = [name for name in fields if name in given and self.is_a(fields[name], CURRENCY)]
+        if len(currencies) == 1:
+            currency = self._nested(fields[currencies[0]], given[currencies[0]], None, f"a `{currencies[0]}`")
+        return {
+            name: self._nested(fields[name], given[name], currency, f"a `{name}`") for name in fields if name in given
+        }
+
+
+def _as_schema(schema: Json) -> Json:
+    """`true` is a schema too."""
+    return schema if isinstance(schema, dict) else {}
+
+
+def _text(value: object, _: str | None = None) -> str:
+    if isinstance(value, str):
+        if value in _FORMULA_ERRORS:
+            raise ValueError("is a spreadsheet's error, where a formula failed")
+        if "E+" in value and _ROUNDED.fullmatch(value):
+            raise ValueError(
+                "is a long number that a spreadsheet rounded. Format the column as text and enter it again"
+            )
+        if not value.isprintable() and re.search("[\0\ud800-\udfff]", value):
+            raise ValueError("holds a character that is not text")
+        return value
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, UUID):
+        return str(value)
+    if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
+        raise ValueError(f"is not text, but of type {type(value).__name__}")
+    number = read_number(value, None, None)[0]
+    if isinstance(value, float) and abs(value) >= 1e15:
+        raise ValueError("is a number too long to be exact. Format the column as text and enter it again")
+    return f"{number:.0f}" if number == int(number) else f"{number:f}"
+
+
+def _email(value: object, _: str | None) -> str:
+    if not (isinstance(value, str) and len(value) <= 254 and _EMAIL.fullmatch(value)):
+        raise ValueError("is not one email address")
+    return value
+
+
+def _currency(value: object, _: str | None) -> str:
+    if not (isinstance(value, str) and value.upper() in minor_units()):
+        raise ValueError("is not an ISO 4217 currency code, such as USD")
+    return value.upper()
+
+
+def _choice(choices: list[str], value: object, _: str | None) -> str:
+    text = _text(value)
+    matching = [text] if text in choices else [choice for choice in choices if choice.casefold() == text.casefold()]
+    if len(matching) != 1:
+        raise ValueError(f"is not one of: {', '.join(choices)}")
+    return matching[0]
+
+
+def _boolean(value: object, _: str | None) -> bool:
+    if (truth := _BOOLEANS.get(str(value).lower().removesuffix(".0"))) is None:
+        raise ValueError("is not true or false")
+    return truth
+
+
+def _number(number: Decimal, sign: str | None, whole: bool) -> int | Decimal:
+    if sign:
+        raise ValueError("is not a plain number")
+    if number == int(number):
+        return int(number)
+    if whole:
+        raise ValueError("is not a whole number")
+    return Decimal(f"{number:f}".rstrip("0"))
+
+
+def _object(value: object, _: str | None) -> Json:
+    if isinstance(value, str) and value.startswith("{"):
+        value = parse_json(value)
+    if not isinstance(value, Mapping):
+        raise ValueError("is not a record: give it as a JSON object")
+    return _json(value)
+
+
+def _json(value: object, depth: int = 0) -> Json:
+    if depth > MAX_DEPTH:
+        raise ValueError(f"is nested more than {MAX_DEPTH} deep")
+    if isinstance(value, Mapping):
+        return {str(name): _json(item, depth + 1) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_json(item, depth + 1) for item in value]
+    if isinstance(value, float | Decimal):
+        return read_number(value, None, None)[0]
+    return value if value is None or isinstance(value, str | int) else _text(value)
+
+
+def _members(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
+    if len(members := dict(pairs)) < len(pairs):
+        raise ValueError("gives one name twice")
+    return members
+
+
+_decoder = json.JSONDecoder(parse_float=Decimal, object_pairs_hook=_members)

@@ -1,0 +1,129 @@
+"""The store's tables. They hold ids, keyed hashes, sealed values and receipts, and nothing personal in the clear.
+
+Credits are decimal text, because SQLite has no exact numbers. Times are seconds since 1970 by the database's clock.
+A change here needs a migration, and a new `FORMAT`.
+"""
+
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
+
+FORMAT = "0001"
+"""The newest migration."""
+FORMAT_TABLE = "semio_format"
+
+metadata = MetaData()
+
+facts = Table(
+    "semio_facts",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+)
+
+runs = Table(
+    "semio_runs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("job", Text, nullable=False),
+    Column("day", Text, nullable=False),
+    Column("host", Text, nullable=False),
+    Column("pid", Integer, nullable=False),
+    Column("expires", Double, nullable=False),
+    Column("reserved", Text, nullable=False),
+    Column("spent", Text, nullable=False),
+    Column("draft", Text, nullable=False),
+)
+
+ledger = Table(
+    "semio_ledger",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("job", Text, nullable=False),
+    Column("goal", Text, nullable=False),
+    Column("type", Text, nullable=False),
+    Column("connection", Text, nullable=False),
+    Column("target", Text, nullable=False),
+    Column("inputs", Text, nullable=False),
+    Column("receipt", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("owner", Text),
+    Column("attempt", Integer, nullable=False),
+    Column("twin", Text),
+    Column("person", Text),
+    Column("record_id", Text),
+    Column("created", Boolean, nullable=False),
+    Column("sealed", LargeBinary),
+    Column("reason", Text, nullable=False),
+    Column("updated", Double, nullable=False),
+    Index("semio_ledger_twin", "twin"),
+)
+
+sealed_values = Table(
+    "semio_values",
+    metadata,
+    Column("kind", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("person", Text),
+    Column("expires", Double),
+    Column("sealed", LargeBinary, nullable=False),
+    Index("semio_values_expires", "expires"),
+)
+
+erased = Table("semio_erased", metadata, Column("person", Text, primary_key=True))
+
+paces = Table(
+    "semio_paces",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("free_at", Double, nullable=False),
+)
+
+spending = Table(
+    "semio_spending",
+    metadata,
+    Column("day", Text, primary_key=True),
+    Column("job", Text, primary_key=True),
+    Column("credits", Text, nullable=False),
+)
+
+certificates = Table(
+    "semio_certificates",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("sealed", LargeBinary, nullable=False),
+)
+
+chain = Table(
+    "semio_chain",
+    metadata,
+    Column("sequence", Integer, primary_key=True, autoincrement=False),
+    Column("document", Text, nullable=False),
+)
+
+# The last two repeat what the chain's documents say, in a form that is quick to filter and total.
+receipts = Table(
+    "semio_receipts",
+    metadata,
+    Column("sequence", Integer, primary_key=True, autoincrement=False),
+    Column("id", Text, nullable=False),
+    Column("run", Text, nullable=False),
+    Column("job", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("started", Text, nullable=False),
+    Column("estimate", Text, nullable=False),
+    Column("actual", Text, nullable=False),
+    Column("calls", BigInteger, nullable=False),
+    Column("is_sum", Boolean, nullable=False),
+    Index("semio_receipts_id", "id", unique=True),
+)
+
+costs = Table(
+    "semio_costs",
+    metadata,
+    Column("sequence", Integer, primary_key=True),
+    Column("connection", Text, primary_key=True),
+    Column("vendor", Text, nullable=False),
+    Column("estimate", Text, nullable=False),
+    Column("actual", Text, nullable=False),
+    Column("calls", BigInteger, nullable=False),
+    sqlite_with_rowid=False,
+)
