@@ -28,19 +28,19 @@ _VERBS_BY_ACTION: dict[Action, frozenset[str]] = {
     "update": vocabulary("update edit modify patch set replace change rename upsert put save"),
     "delete": vocabulary("delete remove destroy erase purge del"),
     "action": vocabulary(
-        """abort accept acknowledge acquire activate adopt append apply approve archive assign associate attach
-        authenticate authorize ban bind block cancel capture charge claim clear clone close commit complete confirm
-        connect convert copy deactivate decline decrement deploy deprovision deregister detach disable disassociate
-        disconnect dismiss dispatch drain duplicate enable enqueue enroll evict exec execute expire export finalize
-        finish flush follow fork generate grant import increment initiate install instantiate invalidate invite invoke
-        issue join kick kill launch leave link lock login logoff logout mark merge migrate move mute notify pause pay
-        pin pop post process promote provision publish push reactivate reboot rebuild redeem refresh refund regenerate
-        reindex reject release reload remind renew reopen reorder replay request rerun resend reserve reset resolve
-        restart restore resume retry reverse revert revoke rollback rotate run schedule send share shutdown sign signin
-        signout signup skip star start stop submit subscribe suspend sync synchronize terminate test toggle track
-        transfer trigger truncate unarchive unassign unban unblock undo unfollow uninstall unlink unlock unmute unpin
-        unpublish unregister unshare unstar unsubscribe unsuspend upgrade validate verify void vote wipe withdraw
-        write"""
+        """abort accept acknowledge acquire activate adopt advance anonymize append apply approve archive assign
+        associate attach authenticate authorize ban bind block cancel capture charge claim clear clone close commit
+        complete confirm connect convert copy deactivate decline decrement deploy deprovision deregister detach disable
+        disassociate disconnect dismiss dispatch drain duplicate enable enqueue enroll evict exec execute expire export
+        finalize finish flush follow fork generate grant import increment initiate install instantiate invalidate
+        invite invoke issue join kick kill launch leave link lock login logoff logout mark merge migrate move mute
+        notify pause pay pin play pop post process promote provision publish push reactivate reboot rebuild receive
+        reconcile redact redeem refresh refund regenerate reindex reject release reload remind renew reopen reorder
+        replay request rerun resend reserve reset resolve restart restore resume retry reverse revert revoke rollback
+        rotate run schedule send share shutdown sign signin signout signup skip star start stop submit subscribe
+        suspend sync synchronize terminate test toggle track transfer trigger truncate unarchive unassign unban unblock
+        undo unfollow uninstall unlink unlock unmute unpin unpublish unregister unshare unstar unsubscribe unsuspend
+        untag upgrade validate verify void vote wipe withdraw write"""
     ),
 }
 VERBS: Mapping[str, Action] = {verb: action for action, verbs in _VERBS_BY_ACTION.items() for verb in verbs}
@@ -49,9 +49,9 @@ VERBS: Mapping[str, Action] = {verb: action for action, verbs in _VERBS_BY_ACTIO
 NOUN_LIKE = vocabulary(
     """archive ban block capture change charge check claim clone commit connect copy count deploy dispatch download
     duplicate exec export filter follow fork grant import install invite issue launch leave link list lock login lookup
-    mark merge move new patch pay pin pop post process push query read refresh refund release request reserve reverse
-    run schedule search set share sign signup star start stop sync test track transfer trigger upgrade upload view
-    vote"""
+    mark merge move new patch pay pin play pop post process push query read refresh refund release request reserve
+    reverse run schedule search set share sign signup star start stop sync test track transfer trigger upgrade upload
+    view vote"""
 )
 _CONJUNCTIONS = vocabulary("and or then")
 # "check in" and "check out" are commands, though "check" alone only looks.
@@ -71,7 +71,11 @@ def find_verb(words: Sequence[str], verbs: Mapping[str, Action] = VERBS) -> int 
     A plain verb beats one that may be a noun (`issue_delete_comment`), and a write that follows a conjunction beats
     the read before it (`get_or_create_user`).
     """
-    found = [position for position, word in enumerate(words) if word in verbs]
+    found = [
+        position
+        for position, word in enumerate(words)
+        if word in verbs and tuple(words[position : position + 2]) not in (("add", "on"), ("add", "ons"))
+    ]
     if not found:
         return None
     plain = [position for position in found if words[position] not in NOUN_LIKE]

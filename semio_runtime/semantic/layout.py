@@ -1,0 +1,92 @@
+"""Lays contracts out as a person would write them: short things on one line, and a blank line between entries."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+
+from semio_runtime.model.base import Json
+
+_WIDTH = 118
+_PLAIN = re.compile(r"(?!(?i:true|false|null|yes|no|on|off|y|n)$)[A-Za-z_$/][\w$/@.()'-]*( [\w$/.()'-]+)*", re.ASCII)
+
+
+def render(heading: str, sections: Mapping[str, Json]) -> str:
+    lines = [f"# {line}".rstrip() for line in heading.splitlines()]
+    for name, section in sections.items():
+        if isinstance(section, list) and section:
+            lines.append(f"{name}:")
+            for entry in section:
+                lines += [*_item(entry, "  "), ""]
+        else:
+            lines += _field(name, section, "")
+    return "\n".join(lines).rstrip() + "\n"
+
+
+def _field(key: str, value: Json, indent: str) -> Iterator[str]:
+    start = f"{indent}{_text(key)}:"
+    if not value or not isinstance(value, dict | list):
+        yield f"{start} {_inline(value)}"
+    elif _is_flat(value) and len(line := f"{start} {_inline(value)}") <= _WIDTH:
+        yield line
+    elif isinstance(value, dict):
+        yield start
+        for name, item in value.items():
+            yield from _field(name, item, indent + "  ")
+    elif _is_flat(value):
+        yield from _wrapped(start, value, indent + "  ")
+    else:
+        yield start
+        for item in value:
+            yield from _item(item, indent + "  ")
+
+
+def _item(value: Json, indent: str) -> Iterator[str]:
+    if not isinstance(value, dict) or (_is_flat(value) and len(_inline(value)) + len(indent) + 2 <= _WIDTH):
+        yield f"{indent}- {_inline(value)}"
+        return
+    lines = [line for name, item in value.items() for line in _field(name, item, indent + "  ")]
+    yield f"{indent}- {lines[0].lstrip()}"
+    yield from lines[1:]
+
+
+def _wrapped(start: str, values: list[Json], indent: str) -> Iterator[str]:
+    line = f"{start} [{_inline(values[0])}"
+    for text in map(_inline, values[1:]):
+        if len(line) + len(text) + 3 > _WIDTH:
+            yield line + ","
+            line = indent + text
+        else:
+            line += ", " + text
+    yield line + "]"
+
+
+def _is_flat(value: dict[str, Json] | list[Json]) -> bool:
+    if isinstance(value, list):
+        return not any(isinstance(item, dict | list) for item in value)
+    return not any(isinstance(item, dict) or (isinstance(item, list) and not _is_flat(item)) for item in value.values())
+
+
+def _inline(value: Json) -> str:
+    if isinstance(value, str):
+        return _text(value)
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_text(key)}: {_inline(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_inline, value)) + "]"
+    return json.dumps(value)
+
+
+@lru_cache(maxsize=65536)
+def _text(value: str) -> str:
+    if _PLAIN.fullmatch(value):
+        return value
+    quoted = json.dumps(value, ensure_ascii=False)
+    return quoted if quoted.isprintable() else "".join(map(_escaped, quoted))
+
+
+def _escaped(character: str) -> str:
+    if character.isprintable():
+        return character
+    # Half of a surrogate pair is legal in JSON, and is no character at all in YAML.
+    return "\ufffd" if "\ud800" <= character <= "\udfff" else f"\\U{ord(character):08x}"

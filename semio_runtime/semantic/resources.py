@@ -1,0 +1,213 @@
+"""Names the thing that an operation returns or changes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import dropwhile
+
+from semio_runtime.model.wording import NOUN_LIKE, Action, find_verb, split_words
+from semio_runtime.semantic.actions import READS, ActionRules, Target
+from semio_runtime.semantic.operations import Operation
+from semio_runtime.semantic.results import Result
+from semio_runtime.semantic.routes import Segment, outline
+from semio_runtime.semantic.schemas import Schema
+from semio_runtime.semantic.words import (
+    ARTICLES,
+    PREPOSITIONS,
+    QUALIFIERS,
+    agree,
+    is_plural,
+    noun,
+    noun_key,
+    schema_noun,
+    until_preposition,
+)
+
+_BROWSING = frozenset({"discover", "explore"})
+
+
+@dataclass(frozen=True)
+class Resource:
+    name: str
+    source: str
+    support: float
+
+
+class ResourceRules:
+    """Reads each path in the light of the document's other paths, which show what is a collection."""
+
+    def __init__(self, results: Mapping[Operation, Result | None], actions: ActionRules) -> None:
+        self._actions = actions
+        self._results = results
+        self._collections = {
+            (*outline(operation.route[:position]), (segment.words, 0))
+            for operation in results
+            for position, segment in enumerate(operation.route)
+            if segment.parameters
+        }
+        self._readable = {outline(operation.route) for operation in results if operation.method == "GET"}
+        self._members: dict[str, Schema] = {}
+        for operation, result in results.items():
+            if operation.method == "GET" and operation.route and operation.route[-1].parameters and result:
+                self._members.setdefault(noun(operation.route[-1].words), result.parts[0].schema)
+        self._nouns = {noun(words) for *_, (words, _) in self._collections if words and words[-1] not in PREPOSITIONS}
+
+    def target(self, operation: Operation) -> Target:
+        if self.is_collection(operation.route):
+            return "collection"
+        return "singleton" if outline(operation.route) in self._readable else "other"
+
+    def is_collection(self, route: tuple[Segment, ...]) -> bool:
+        return outline(route) in self._collections
+
+    def name(self, operation: Operation, action: Action | None) -> Resource | None:
+        result = self._results[operation]
+        record = result.parts[0].schema if result else None
+        route = operation.route
+        narrowed = False
+        for position in reversed(range(len(route))):
+            segment = route[position]
+            words = self._thing(operation, position, action)
+            if not words:
+                continue
+            if self._is_qualifier(operation, position, words, action):
+                narrowed = True
+                continue
+            name = self._without_adjectives(words)
+            returned = schema_noun(record.name) if record and action in READS else ""
+            if narrowed and returned and not agree(returned, name) and not self._resembles(record, name):
+                return Resource(returned, "schema", 0.7)
+            if narrowed and route[-1].parameters and noun(split_words(route[-1].parameters[-1])) in self._nouns:
+                return Resource(noun(split_words(route[-1].parameters[-1])), "parameter", 0.6)
+            if owner := self._listed_instead(operation, position, result):
+                return Resource(owner, "schema", 0.75)
+            solid = bool(segment.parameters) or is_plural(words) or self.is_collection(route[: position + 1])
+            echoed = agree(returned, name) or noun_key(name) in noun_key(operation.summary or operation.operation_id)
+            return Resource(name, "path", 0.6 + 0.22 * solid + 0.18 * echoed - 0.1 * narrowed)
+        return self._name_without_path(operation, record)
+
+    def _thing(self, operation: Operation, position: int, action: Action | None) -> Sequence[str]:
+        """Return the words of a segment that name a thing: none for `cancel`, followers for `addFollowers`."""
+        route = operation.route
+        segment = route[position]
+        words = segment.words
+        if len("".join(words)) < 2 or _BROWSING.issuperset(words) or (position and is_lookup(segment)):
+            return ()
+        if len(words) > 1 and words[0] in ("bulk", "batch") and words[1] in self._actions.verbs:
+            words = words[1:]
+        if words[-1] == "counts" and action in READS:
+            return words[:-1]
+        verb = find_verb(words, self._actions.verbs)
+        if verb is None:
+            return until_preposition(words) if "by" in words or segment.parameters else words
+        if not self._is_used_as_verb(operation, position, words, verb, action):
+            return words
+        if action in ("action", "update") and position and route[position - 1].parameters:
+            return ()
+        after = dropwhile(self._is_filler, until_preposition(words[verb + 1 :]))
+        return list(after) or until_preposition(words[:verb])
+
+    def _is_filler(self, word: str) -> bool:
+        plain_verb = word in self._actions.verbs and word not in NOUN_LIKE
+        return plain_verb or word in ARTICLES or word in QUALIFIERS or word in ("and", "or")
+
+    def _is_used_as_verb(
+        self, operation: Operation, position: int, words: Sequence[str], verb: int, action: Action | None
+    ) -> bool:
+        route = operation.route
+        reads = self._actions.verbs[words[verb]] in READS
+        if words[verb] not in NOUN_LIKE:
+            is_a_place = self.is_collection(route[: position + 1]) or outline(route[: position + 1]) in self._readable
+            return reads or (action not in READS and not (verb and is_a_place))
+        result = self._results[operation]
+        record = result.parts[0].schema if result else None
+        if record and len(words) > 1 and noun_key(noun(words)) == noun_key(record.name):
+            return False
+        if reads:
+            return (
+                action in READS
+                and verb in (0, len(words) - 1)
+                and not (route[position].parameters and is_plural(words))
+            )
+        if verb or self.is_collection(route[: position + 1]) or route[position].parameters:
+            return action == "action" and len(words) == 1 and position == len(route) - 1 and position > 0
+        # "DELETE /issues/{id}/pin" answers with nothing, and is about the issue.
+        marks_parent = len(words) == 1 and position > 0 and bool(route[position - 1].parameters) and record is None
+        return marks_parent or (self._actions.verbs[words[verb]] == action and position == len(route) - 1)
+
+    def _is_qualifier(self, operation: Operation, position: int, words: Sequence[str], action: Action | None) -> bool:
+        """Tell whether a segment only narrows, views or commands the thing before it."""
+        route = operation.route
+        if not any(segment.words for segment in route[:position]):
+            return False
+        if QUALIFIERS.issuperset(words) or (words[-1].endswith("ed") and not words[-1].endswith("eed")):
+            return True
+        if is_plural(words) or route[position].parameters or self.is_collection(route[: position + 1]):
+            return False
+        if words != route[position].words:
+            return False
+        if action == "action" and position == len(route) - 1:
+            return True
+        parent = route[position - 1]
+        result = self._results[operation]
+        record = result.parts[0].schema if result else None
+        if is_plural(parent.words) and not parent.parameters:
+            # The word stands where an id would: "/settings/ui" is settings if its schema or its id ends in that word.
+            last = schema_noun(record.name) if record and record.name else operation.operation_id
+            if noun_key(last).endswith(noun_key(words[-1] + "_" + parent.words[-1])):
+                return True
+        return noun(words) not in self._nouns and self._resembles(record, noun(parent.words))
+
+    def _resembles(self, record: Schema | None, name: str) -> bool:
+        member = self._members.get(name)
+        if record is None or member is None or not record.is_record:
+            return False
+        shared = record.raw_properties.keys() & member.raw_properties.keys()
+        return record is member or (len(shared) >= 5 and len(shared) >= 0.75 * len(record.raw_properties))
+
+    def _without_adjectives(self, words: Sequence[str]) -> str:
+        if (
+            noun(words) not in self._nouns
+            and (words[0].endswith("ed") or words[0] in QUALIFIERS)
+            and noun(words[1:]) in self._nouns
+        ):
+            return noun(words[1:])
+        return noun(words)
+
+    def _listed_instead(self, operation: Operation, position: int, result: Result | None) -> str:
+        """In `/genre/movie/list` the answer's key, `genres`, shows that the later word only narrows the earlier."""
+        route = operation.route
+        if position and result and result.parts[0].path and not is_plural(route[position].words):
+            earlier = route[position - 1]
+            key = noun_key(result.parts[0].path[-1])
+            if result.shape == "list" and not earlier.parameters and key == noun_key(noun(earlier.words)):
+                return noun(earlier.words)
+        return ""
+
+    def _name_without_path(self, operation: Operation, record: Schema | None) -> Resource | None:
+        pieces = operation.operation_id.split(".")
+        if len(pieces) > 1 and split_words(pieces[-2]):
+            return Resource(noun(split_words(pieces[-2])), "name", 0.7)
+        for source, words in (
+            ("name", self._actions.name_words(operation)),
+            ("summary", split_words(operation.summary)),
+        ):
+            verb = find_verb(words, self._actions.verbs)
+            if verb is not None:
+                rest = list(dropwhile(PREPOSITIONS.__contains__, words[verb + 1 :]))
+                after = [word for word in until_preposition(rest) if word not in ARTICLES | QUALIFIERS]
+                if 0 < len(thing := after or words[:verb]) <= 3:
+                    return Resource(noun(thing), source, 0.55)
+        if record and schema_noun(record.name):
+            return Resource(schema_noun(record.name), "schema", 0.5)
+        if operation.tags and split_words(operation.tags[0]) not in ((), ("default",)):
+            return Resource(noun(split_words(operation.tags[0])), "tag", 0.35)
+        return None
+
+
+def is_lookup(segment: Segment) -> bool:
+    """Tell `/name/{name}` and `/by-email/{email}`, which say how a record is found, from `/user/{user}`."""
+    words = segment.words
+    keyed = (
+        bool(segment.parameters) and len(words) == 1 and words[0] in ("id", "name", "slug", "email", "uuid", "checksum")
+    )
+    return keyed or words[:1] == ("by",)
