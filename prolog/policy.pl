@@ -16,6 +16,7 @@ A Datum is something sent to a connection: value(Type), a whole value, or field(
 */
 
 :- use_module(facts).
+:- use_module(lookups).
 
 %!  policy_for(+W, +Job, -Policy) is det.
 %
@@ -254,12 +255,6 @@ type_names(Type, Names) :-
         atomic_list_concat(Words, '.', Versionless),
         last(Words, Entity),
         Names = [Entity, Id]
-    ).
-
-item(Type, Id) :-
-    (   compound(Type)
-    ->  arg(1, Type, Id)
-    ;   Id = Type
     ).
 
 :- meta_predicate truth(0, ?).

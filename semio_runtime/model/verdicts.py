@@ -30,7 +30,8 @@ class Check(Model):
 class Decision(Model):
     """What policy said of one step, and the rule that said it."""
 
-    step: str
+    step: str | None
+    """None where the rule is a limit on the whole plan."""
     rule: str
     allowed: bool
 

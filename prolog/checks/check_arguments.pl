@@ -1,0 +1,228 @@
+:- module(check_arguments, [argument_problem/5, projection_problem/5, subject_problem/4, set_target/5]).
+
+/** <module> What a tool is given, against what it takes
+
+A Contract is contract(Inputs, Outputs, Traits), the parts of a tool/8 fact.
+*/
+
+:- use_module('../facts').
+:- use_module('../lookups').
+:- use_module(plan_view).
+
+%!  argument_problem(+View, +Step, +Contract, -Check, -Reason) is nondet.
+
+argument_problem(_, Step, contract(Inputs, _, _), types, "has nothing for its input `~w`"-[Name]) :-
+    arg(7, Step, Bindings),
+    member(input(Name, _, _, _, Traits), Inputs),
+    \+ memberchk(Name-_, Bindings),
+    \+ memberchk(optional, Traits).
+argument_problem(View, Step, Contract, Check, Reason) :-
+    (   step_subject(View, Step, Contract, Taken, Given)
+    ->  (   arg(7, Step, Bindings),
+            member(Name-Binding, Bindings),
+            binding_problem(View, Step, Contract, Taken, Name, Binding, Check, Reason)
+        ;   unfounded_subject(View, Step, Taken, Given, Reason),
+            Check = fields
+        )
+    ;   Contract = contract(_, _, Traits),
+        memberchk(relationship(Relationship), Traits),
+        Check-Reason = fields-("leads to another subject, `~w`, which no goal follows from what it is given"-[Relationship])
+    ).
+
+%   Taken is the subject of the step's inputs, and Given that of its outputs. Only a relationship makes them differ.
+
+step_subject(View, Step, contract(_, _, Traits), Taken, Given) :-
+    Step = step(Id, _, _, _, _, _, Bindings, Gives, _, _, _),
+    (   memberchk(relationship(Relationship), Traits)
+    ->  Gives = [value(_, _, _, Given)|_],
+        view_goal(View, Given, Goal),
+        get_dict(follow, Goal, Earlier-Relationship),
+        answer(View, Earlier, binding(Source, _, _, _)),
+        member(_-Binding, Bindings),
+        fed_by(View, Binding, Source),
+        goal_subject(View, Earlier, Taken), !
+    ;   Gives = [value(_, _, _, Given)|_]
+    ->  Taken = Given
+    ;   member(Name-Binding, Bindings),
+        \+ setting(View, Id, Name, _),
+        held(View, Binding, held(_, _, _, Subjects)),
+        is_list(Subjects),
+        member(Given, Subjects),
+        forall(fixed_by(View, Id, Goal), may_be_about(View, Goal, Given))
+    ->  Taken = Given
+    ;   fixed_by(View, Id, Goal)
+    ->  get_dict(name, Goal, Name),
+        goal_subject(View, Name, Given),
+        Taken = Given
+    ;   Taken-Given = []-[]
+    ).
+
+may_be_about(View, Goal, Subject) :-
+    _{name: Name, about: About, from: From} :< Goal,
+    (   About-From == []-[]
+    ->  true
+    ;   goal_subject(View, Name, Subject)
+    ).
+
+fed_by(View, Binding, Source) :-
+    lineage(View, Binding, [enrichment, adapter], binding(Source, _, _, _)).
+
+unfounded_subject(View, Step, Taken, Given, Reason) :-
+    Step = step(Id, _, _, _, _, _, Bindings, Gives, _, _, _),
+    (   member(value(_, _, _, Other), Gives),
+        Other \== Given
+    ->  Reason = "claims outputs about different subjects"-[]
+    ;   Taken \== [],
+        \+ ( member(Name-Binding, Bindings),
+             \+ setting(View, Id, Name, _),
+             \+ held(View, Binding, held(_, _, _, any))
+           ),
+        \+ ( fixed_by(View, Id, Goal),
+             may_be_about(View, Goal, Given)
+           ),
+        Reason = "claims to be about ~w, but nothing that it takes is"-[Given]
+    ).
+
+binding_problem(View, Step, Contract, Subject, Name, Binding, Check, Reason) :-
+    View = view(W, _, _, _, _),
+    Step = step(Id, _, _, Connection, Effect, _, _, _, _, _, _),
+    Contract = contract(Inputs, Outputs, ToolTraits),
+    (   held(View, Binding, Held)
+    ->  (   setting(View, Id, Name, Value)
+        ->  (   \+ as_set(View, Value, Binding)
+            ->  Check-Reason = goals-("must take `~w` as its goal sets it"-[Name])
+            ;   set_target(W, Contract, Name, Input, _)
+            ->  fit_problem(W, Connection, set, Input, Binding, Held, Check, Reason)
+            ;   Check-Reason = types-("is given `~w`, which its tool neither takes nor writes"-[Name])
+            )
+        ;   Input = input(Name, Type, _, _, Traits),
+            memberchk(Input, Inputs)
+        ->  (   Traits \== [],
+                unasked(W, Type, Traits, Effect, ToolTraits, Name)
+            ->  Check-Reason = goals-("may take `~w` only from a goal's `set`"-[Name])
+            ;   Held = held([], _, _, _)
+            ->  Check-Reason = types-("takes `~w` from a value that the job does not set"-[Name])
+            ;   (   fit_problem(W, Connection, found, Input, Binding, Held, Check, Reason)
+                ;   Check = fields,
+                    (   projection_problem(View, Binding, Held, for(Subject, Outputs), Reason)
+                    ;   subject_problem(Held, Name, Subject, Reason)
+                    )
+                )
+            )
+        ;   Check-Reason = types-("is given `~w`, which neither its tool takes nor its goal sets"-[Name])
+        )
+    ;   Check-Reason = fields-("takes `~w` from an output, item or field that its source does not give"-[Name])
+    ).
+
+unasked(W, Type, Traits, Effect, ToolTraits, Name) :-
+    (   memberchk(from_job, Traits)
+    ->  true
+    ;   \+ memberchk(enriches(Name), ToolTraits),
+        \+ ( Effect \== read, has_trait(W, Type, record) )
+    ).
+
+as_set(_, literal(Text), binding(literal(Text), false, [], _)).
+as_set(View, ref(Name, Field), binding(Source, One, Taken, _)) :-
+    (   Source-One-Taken = input(Name)-false-Field
+    ;   answer(View, Name, binding(Source, One, Own, _)),
+        (   Field == []
+        ->  Taken = Own
+        ;   Own-Taken = []-Field
+        )
+    ).
+
+%!  set_target(+W, +Contract, +Name, -Input, -Datum) is semidet.
+%
+%   A `set` of Name fills Input, as which a field that the tool writes is described too. Policy knows it as Datum.
+
+set_target(W, contract(Inputs, Outputs, Traits), Name, Input, Datum) :-
+    Input = input(Name, Type, _, Uses, _),
+    (   memberchk(Input, Inputs)
+    ->  Datum = value(Type)
+    ;   memberchk(writes(Fields), Traits),
+        memberchk(Name, Fields),
+        (   (   Outputs = [output(Record, _)|_]
+            ;   member(input(_, Record, _, _, _), Inputs)
+            ),
+            property(W, Record, Name, Type, _, _)
+        ->  true
+        ;   Record-Type = []-[]
+        ),
+        item(Type, Id),
+        findall(Field, property(W, Id, Field, _, _, _), Uses),
+        Input = input(_, _, [], _, []),
+        Datum = field(Record, Name)
+    ).
+
+fit_problem(W, Connection, How, input(Name, Type, Needs, Uses, _), binding(_, _, _, Passed), Held, Check, Reason) :-
+    Held = held(Given, Had, Home, _),
+    (   \+ is_a(W, Given, Type),
+        \+ ( How == set, settable(W, Given, Type) )
+    ->  Check-Reason = types-("needs ~w for `~w`, but is given ~w"-[type(Type), Name, type(Given)])
+    ;   Check = fields,
+        (   Needs-Passed \== []-[],
+            Given \== [],
+            passing_problem(Name, Needs, Uses, Had, Passed, Reason)
+        ;   Home \== Connection,
+            Home \== anywhere(input),
+            (   has_trait(W, Type, identifier)
+            ->  true
+            ;   member(Field, Passed),
+                identifier_field(W, Given, Field)
+            ->  true
+            ),
+            (   Home == []
+            ->  Reason = "needs an id of ~w in `~w`, but is given a draft, which has no home"-[Connection, Name]
+            ;   Reason = "needs an id of ~w in `~w`, but is given one of ~w"-[Connection, Name, Home]
+            )
+        )
+    ).
+
+passing_problem(Name, Needs, Uses, Had, Passed, Reason) :-
+    ord_union(Needs, Passed, Wanted),
+    ord_union(Needs, Uses, Taken),
+    (   ord_subtract(Wanted, Had, Fields),
+        Fields \== []
+    ->  Reason = "needs ~w of `~w`, which its source lacks"-[names(Fields), Name]
+    ;   ord_subtract(Needs, Passed, Fields),
+        Fields \== []
+    ->  Reason = "needs ~w of `~w`, but is not passed that"-[names(Fields), Name]
+    ;   ord_subtract(Passed, Taken, Fields),
+        Fields \== []
+    ->  Reason = "is passed ~w of `~w`, which its tool does not take"-[names(Fields), Name]
+    ).
+
+%!  projection_problem(+View, +Binding, +Held, +Use, -Reason) is semidet.
+%
+%   Binding takes a field that the job does not name and that is no usable key. Use is for(Subject, Outputs) where a
+%   tool takes it, and `[]` otherwise.
+
+projection_problem(View, binding(Source, One, Field, _), held(Type, _, _, _), Use, Reason) :-
+    Field \== [],
+    \+ ( view_goal(View, Goal),
+         _{name: Name, follow: Earlier-Field} :< Goal,
+         ( Use = for(Name, _) ; Use == [] ),
+         answer(View, Earlier, binding(Source, One, [], _))
+       ),
+    view_workspace(View, W),
+    held(View, binding(Source, One, [], []), held(Record, _, _, _)),
+    once(type(W, Record, _, _, Keys, _)),
+    (   \+ ( memberchk(Field, Keys), Type \== [] )
+    ->  Reason = "takes the field `~w`, which is no key of ~w and which the job does not name"-[Field, type(Record)]
+    ;   Type == 'core.entity_ref@1',
+        Use = for(_, Outputs),
+        \+ ( member(output(Given, _), Outputs),
+             item(Given, Item),
+             ( is_a(W, Item, Record) ; is_a(W, Record, Item) )
+           )
+    ->  Reason = "takes the `~w` of a ~w for the id of something else"-[Field, type(Record)]
+    ).
+
+%!  subject_problem(+Held, +Input, +Subject, -Reason) is semidet.
+
+subject_problem(Held, Input, Subject, Reason) :-
+    \+ about(Held, Subject),
+    (   Held = held(_, _, _, [Other|_])
+    ->  Reason = "is about ~w, but takes `~w` from a value about ~w"-[Subject, Input, Other]
+    ;   Reason = "takes `~w` from a record that nothing ties to the job's subject"-[Input]
+    ).

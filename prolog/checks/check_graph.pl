@@ -1,0 +1,91 @@
+:- module(check_graph, [order_problem/2, idle_problem/2]).
+
+/** <module> Writes wait for all that could stop them, and nothing is idle
+*/
+
+:- use_module(plan_view).
+
+%!  order_problem(+View, -Reason) is nondet.
+
+order_problem(View, Reason) :-
+    once(( view_goal(View, Some), \+ get_dict(verb, Some, get) )),
+    view_plan(View, plan(Steps, _, _, _)),
+    foldl(past, Steps, [], Pasts),
+    (   view_step(View, step(Write, _, _, _, Effect, Name, _, _, _, _, _)),
+        Effect \== read,
+        memberchk(Write-past(Before, _), Pasts),
+        findall(Id, ( must_precede(View, Pasts, Name, Id), \+ ord_memberchk(Id, Before) ), Found),
+        sort(Found, Missed),
+        Missed \== [],
+        Reason = "`~w` writes, so it must wait for ~w."-[Write, names(Missed)]
+    ;   view_goal(View, Goal),
+        _{name: Name, verb: get} :< Goal,
+        answer(View, Name, binding(step(Id, _), _, _, _)),
+        memberchk(Id-past(_, Writes), Pasts),
+        member(Written, Writes),
+        (   view_job(View, guards, Guards),
+            memberchk(Name-_, Guards)
+        ->  Reason = "The goal `~w` has a guard, which is tested before any write, but needs `~w`."-[Name, Written]
+        ;   \+ earlier_goal(View, Name, Written),
+            Reason = "The goal `~w` is met through the write of `~w`, which is no earlier goal."-[Name, Written]
+        )
+    ).
+
+%   past(Before, Writes): the steps that a step waits for, and the goals whose writes it makes or takes data from.
+
+past(step(Id, _, _, _, Effect, Goal, Inputs, _, _, After, _), Pasts, [Id-past(Before, Writes)|Pasts]) :-
+    findall(Source, member(_-binding(step(Source, _), _, _, _), Inputs), Sources),
+    findall([Other|Earlier],
+            ( ( member(Other, Sources) ; member(Other, After) ),
+              memberchk(Other-past(Earlier, _), Pasts)
+            ),
+            Befores),
+    append(Befores, All),
+    sort(All, Before),
+    findall(Written,
+            (   Effect \== read,
+                Written = Goal
+            ;   member(Source, Sources),
+                memberchk(Source-past(_, Inherited), Pasts),
+                member(Written, Inherited)
+            ),
+            Found),
+    sort(Found, Writes).
+
+must_precede(_, Pasts, _, Id) :-
+    member(Id-past(_, []), Pasts).
+must_precede(View, _, Name, Id) :-
+    earlier_goal(View, Name, Earlier),
+    (   answer(View, Earlier, binding(step(Id, _), _, _, _))
+    ;   view_step(View, step(Id, _, _, _, _, Earlier, _, _, _, _, _))
+    ).
+
+earlier_goal(View, Name, Earlier) :-
+    view_job(View, goals, Goals),
+    append(Before, [Goal|_], Goals),
+    get_dict(name, Goal, Name), !,
+    member(Other, Before),
+    get_dict(name, Other, Earlier).
+
+%!  idle_problem(+View, -Reason) is nondet.
+
+idle_problem(View, "Nothing uses what `~w` gives."-[Id]) :-
+    view_node(View, Id, node(step(_, _, _, _, read, _, _, _, _, _, _), _, Used)),
+    var(Used).
+idle_problem(View, "Nothing uses the input `~w`."-[Name]) :-
+    \+ view_job(View, id, []),
+    view_job(View, inputs, Inputs),
+    member(job_input(Name, _, _, _), Inputs),
+    \+ input_used(View, Name).
+
+input_used(View, Name) :-
+    (   member(Use, [named_inputs, key]),
+        view_job(View, Use, Names),
+        memberchk(Name, Names)
+    ;   view_job(View, erases, Name)
+    ;   view_step(View, step(_, _, _, _, _, _, Inputs, _, _, _, _)),
+        memberchk(_-binding(input(Name), _, _, _), Inputs)
+    ;   view_plan(View, plan(_, Goals, _, _)),
+        member(_-Answers, Goals),
+        memberchk(answer(_, binding(input(Name), _, _, _)), Answers)
+    ).

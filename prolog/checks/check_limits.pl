@@ -1,0 +1,160 @@
+:- module(check_limits, [policy_problem/3, decisions/3, budget_problem/3, credentials_problem/3]).
+
+/** <module> The checks `policy`, `budget` and `credentials`
+*/
+
+:- use_module('../facts').
+:- use_module('../lookups').
+:- use_module('../policy').
+:- use_module(plan_view).
+:- use_module(check_arguments).
+
+%!  policy_problem(+View, +Policy, -Reason) is nondet.
+
+policy_problem(View, Policy, "`~w` may not ~w: ~w forbids it."-[Id, Act, rule(Rule)]) :-
+    decision(View, Policy, Id, Act, Rule, false).
+
+%!  decisions(+View, +Policy, -Decisions:list) is det.
+%
+%   Decisions has decision(Step, Rule, Allowed) for each rule that had a say on a step. Limits have the step `[]`.
+
+decisions(View, Policy, Decisions) :-
+    findall(decision(Id, Text, Allowed),
+            (   (   decision(View, Policy, Id, _, Rule, Allowed)
+                ;   Id = [],
+                    limit_decision(View, Policy, _, Rule, Allowed)
+                ),
+                atomic_list_concat(Rule, '.', Text)
+            ;   named_for_personal_data(View, Policy, Id),
+                Text-Allowed = 'job names the connection'-true
+            ),
+            Repeated),
+    list_to_set(Repeated, Decisions).
+
+decision(View, Policy, Id, Act, Rule, Allowed) :-
+    view_workspace(View, W),
+    Step = step(Id, _, Tool, Connection, _, _, _, _, _, _, _),
+    (   view_call(View, Step),
+        tool_decision(W, Policy, Tool, Connection, Rule, Allowed),
+        Act = "use ~w at ~w"-[Tool, Connection]
+    ;   \+ unrestricted(Policy),
+        (   view_call(View, Step),
+            sent(View, Step, Datum),
+            personal_decision(W, Policy, Connection, Datum, Rule, Allowed),
+            once(personal_part(W, Datum, [Name|_])),
+            Act = "send the personal `~w` to ~w"-[Name, Connection]
+        ;   view_step(View, Step),
+            arg(2, Step, adapter),
+            adapter(W, Tool, _, _, _, _, figures(_, _, Confidence)),
+            adapter_decision(Policy, Confidence, Rule, Allowed),
+            Act = "use an adapter whose confidence is ~w"-[Confidence]
+        )
+    ).
+
+named_for_personal_data(View, Policy, Id) :-
+    view_workspace(View, W),
+    Step = step(Id, _, _, Connection, _, _, _, _, _, _, _),
+    view_call(View, Step),
+    connection(W, Connection, _),
+    naming(Connection, Policy, Policy),
+    once(( sent(View, Step, Datum), personal_part(W, Datum, _) )).
+
+sent(View, step(Id, _, Tool, _, _, _, Inputs, _, _, _, _), Datum) :-
+    view_workspace(View, W),
+    member(Name-binding(Source, One, Field, Fields), Inputs),
+    (   held(View, binding(Source, One, [], []), held(Type, _, _, _)),
+        Type \== [],
+        (   Field \== []
+        ->  Datum = field(Type, Field)
+        ;   has_trait(W, Type, record)
+        ->  member(Passed, Fields),
+            Datum = field(Type, Passed)
+        ;   Datum = value(Type)
+        )
+    ;   setting(View, Id, Name, _),
+        tool(W, Tool, _, _, Taken, Outputs, _, Traits),
+        set_target(W, contract(Taken, Outputs, Traits), Name, _, Target),
+        (   Target = value(Record),
+            Fields \== []
+        ->  member(Passed, Fields),
+            Datum = field(Record, Passed)
+        ;   Datum = Target
+        )
+    ).
+
+%!  budget_problem(+View, +Policy, -Reason) is nondet.
+
+budget_problem(View, _, "`~w` claims a ~w of ~w, but its contract says ~w."-[Id, Measure, Claimed, True]) :-
+    view_workspace(View, W),
+    view_plan(View, plan(Steps, _, Listing, _)),
+    member(step(Id, Kind, Name, _, _, _, _, _, _, _, Figures), [Listing|Steps]),
+    once(contract_figures(Kind, W, Name, Contract)),
+    untrue(Figures, Contract, Measure, Claimed, True).
+budget_problem(View, _, "The plan claims a ~w of ~w, but its steps come to ~w."-[Measure, Claimed, True]) :-
+    view_plan(View, plan(_, _, _, Figures)),
+    totals(View, Totals),
+    untrue(Figures, Totals, Measure, Claimed, True).
+budget_problem(View, Policy, "The plan's ~w is ~w, but ~w allows ~w."-[Name, Amount, rule(Rule), Bound]) :-
+    limit_decision(View, Policy, measured(Measure, Amount, Bound), Rule, false),
+    (   Measure == steps
+    ->  Name = 'number of steps'
+    ;   Name = Measure
+    ).
+
+contract_figures(tool, W, Name, Figures) :-
+    tool(W, Name, _, _, _, _, Figures, _).
+contract_figures(adapter, W, Name, figures(Cost, Latency, Risk)) :-
+    adapter(W, Name, _, _, _, _, figures(Cost, Latency, Confidence)),
+    Risk is 1 - Confidence.
+contract_figures(first, _, _, figures(0, 0, 0)).
+
+untrue(Claims, Truths, Measure, Claimed, True) :-
+    Claims \== Truths,
+    member(Place-Measure, [1-cost, 2-latency, 3-risk]),
+    arg(Place, Claims, Claimed),
+    arg(Place, Truths, True),
+    abs(Claimed - True) > 1.0e-9 * max(1, abs(True)).
+
+totals(View, figures(Cost, Latency, Risk)) :-
+    view_plan(View, plan(Steps, _, _, _)),
+    foldl(add_step(View), Steps, sums(0, 0, 1), sums(Cost, Latency, Success)),
+    Risk is 1 - Success.
+
+add_step(View, step(Id, _, _, _, _, _, _, _, _, _, figures(Own, _, Risk)), sums(Cost0, End0, Success0), Sums) :-
+    view_node(View, Id, node(_, Finish, _)),
+    Cost is Cost0 + Own,
+    End is max(End0, Finish),
+    Success is Success0 * (1 - Risk),
+    Sums = sums(Cost, End, Success).
+
+limit_decision(View, Policy, measured(Measure, Amount, Bound), Rule, Allowed) :-
+    limit(Policy, Measure, Bound, Rule),
+    (   Measure == steps
+    ->  findall(Kind, ( view_step(View, Step), arg(2, Step, Kind), Kind \== first ), Counted),
+        length(Counted, Amount)
+    ;   totals(View, figures(Cost, Latency, Risk)),
+        memberchk(Measure-Amount, [cost-Cost, latency-Latency, risk-Risk])
+    ),
+    (   Amount =< Bound + 1.0e-9 * max(1, Bound)
+    ->  Allowed = true
+    ;   Allowed = false
+    ).
+
+%!  credentials_problem(+View, +Missing:list(pair), -Reason) is nondet.
+
+credentials_problem(View, Missing, Reason) :-
+    view_workspace(View, W),
+    view_call(View, step(_, _, Called, Connection, _, _, _, _, _, _, _)),
+    (   memberchk(Connection-Why, Missing)
+    ->  Reason = "The connection ~w cannot be used: ~w."-[Connection, Why]
+    ;   tool(W, Called, _, _, _, _, _, CalledTraits),
+        (   Tool = Called
+        ;   memberchk(lookup(Tool), CalledTraits)
+        ),
+        \+ runnable(W, Tool, Connection),
+        (   tool(W, Tool, Connector, _, _, _, _, Traits),
+            ( memberchk(request, Traits) ; memberchk(function, Traits) )
+        ->  Reason = "~w needs a connection to ~w; add one under `connections` in semio.yaml."-[Tool, Connector]
+        ;   Reason = "~w has no `request` or `function`, so it can be planned but not run."-[Tool]
+        )
+    ).

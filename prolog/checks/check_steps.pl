@@ -1,0 +1,186 @@
+:- module(check_steps, [step_problem/3]).
+
+/** <module> Each step against its contract: the checks `types` and `fields`
+
+`fields` covers keys, homes and subjects too.
+*/
+
+:- use_module('../facts').
+:- use_module('../lookups').
+:- use_module(plan_view).
+:- use_module(check_arguments).
+
+%!  step_problem(+View, -Check, -Reason) is nondet.
+
+step_problem(View, Check, "`~w` ~w."-[Id, Reason]) :-
+    view_step(View, Step),
+    Step = step(Id, Kind, _, _, _, _, _, _, _, _, _),
+    problem(Kind, View, Step, Check, Reason).
+step_problem(View, Check, "The listing ~w."-[Reason]) :-
+    view_plan(View, plan(_, _, Listing, _)),
+    view_job(View, each, Each),
+    listing_problem(View, Each, Listing, Check, Reason).
+
+problem(tool, View, Step, Check, Reason) :-
+    view_workspace(View, W),
+    arg(3, Step, Tool),
+    (   tool(W, Tool, Connector, Effect, Inputs, Outputs, _, Traits)
+    ->  (   identity_problem(W, Step, Connector, Effect, Reason),
+            Check = types
+        ;   argument_problem(View, Step, contract(Inputs, Outputs, Traits), Check, Reason)
+        ;   outputs_problem(View, Step, Outputs, Traits, Check, Reason)
+        )
+    ;   Check-Reason = types-("calls ~w, which is not in the catalog"-[Tool])
+    ).
+problem(adapter, View, Step, Check, Reason) :-
+    view_workspace(View, W),
+    arg(3, Step, Name),
+    (   adapter(W, Name, Source, Target, Anchor, Mappings, _)
+    ->  (   Step = step(_, _, _, [], read, _, [source-Binding], [Value], [], _, _),
+            Binding \= binding(literal(_), _, _, _),
+            held(View, Binding, Held)
+        ->  (   projection_problem(View, Binding, Held, [], Reason),
+                Check = fields
+            ;   adapter_problem(W, adapter(Source, Target, Anchor, Mappings), Binding, Held, Value, Check, Reason)
+            )
+        ;   Check-Reason = types-("must turn one `source` that exists into one value, at no connection"-[])
+        )
+    ;   Check-Reason = types-("uses the adapter ~w, which is not in the catalog"-[Name])
+    ).
+problem(first, View, Step, Check, Reason) :-
+    (   Step = step(_, _, _, [], read, _, Inputs, [Value], [], _, _),
+        Inputs \== []
+    ->  member(Connection-Binding, Inputs),
+        (   held(View, Binding, Held)
+        ->  first_problem(View, Connection, Binding, Held, Value, Check, Reason)
+        ;   Check-Reason = types-("takes, for ~w, something that its source does not give"-[Connection])
+        )
+    ;   Check-Reason = types-("must choose one value among its inputs, at no connection"-[])
+    ).
+
+identity_problem(W, step(_, _, Tool, Connection, Claimed, _, _, _, _, _, _), Connector, Effect, Reason) :-
+    (   \+ instance(W, Connector, Connection),
+        Reason = "calls ~w at ~w, which is no connection of ~w"-[Tool, Connection, Connector]
+    ;   Claimed \== Effect,
+        Reason = "claims the effect ~w, but the effect of ~w is ~w"-[Claimed, Tool, Effect]
+    ).
+
+outputs_problem(View, Step, Outputs, Traits, Check, Reason) :-
+    Step = step(_, _, _, Connection, _, _, Inputs, Gives, Spare, _, _),
+    (   memberchk(enriches(Input), Traits),
+        memberchk(Input-Base, Inputs),
+        Outputs = [output(_, Provides)|Others],
+        Gives = [Value|Rest]
+    ->  (   held(View, Base, Held),
+            enrichment_problem(View, Connection, Held, Provides, Value, Spare, Check, Reason)
+        ;   values_problem(Others, Rest, [], Connection, Check, Reason)
+        )
+    ;   values_problem(Outputs, Gives, Spare, Connection, Check, Reason)
+    ).
+
+values_problem([], [_|_], _, _, types, "claims more outputs than its tool has"-[]).
+values_problem([output(Declared, Provides)|Outputs], Values, Spare, Connection, Check, Reason) :-
+    (   Values = [value(Type, Fields, Home, _)|Rest]
+    ->  (   Type \== Declared
+        ->  Check-Reason = types-("claims to give ~w, but its tool gives ~w"-[type(Type), type(Declared)])
+        ;   Home \== Connection
+        ->  Check-Reason = fields-("claims a record that lives at ~w, but runs at ~w"-[Home, Connection])
+        ;   unprovided(Fields, Spare, Provides, Reason0)
+        ->  Check-Reason = fields-Reason0
+        ;   values_problem(Outputs, Rest, [], Connection, Check, Reason)
+        )
+    ;   Check-Reason = types-("leaves out its tool's output of ~w"-[type(Declared)])
+    ).
+
+unprovided(Fields, Spare, Provides, "claims to give ~w, which it cannot"-[names(Extra)]) :-
+    Fields-Spare \== []-[],
+    ord_union(Fields, Spare, Claimed),
+    ord_subtract(Claimed, Provides, Extra),
+    Extra \== [].
+
+enrichment_problem(View, Connection, Held, Provides, value(Type, Fields, Home, _), Spare, Check, Reason) :-
+    view_workspace(View, W),
+    Held = held(BaseType, Had, BaseHome, _),
+    (   Type \== BaseType,
+        Check-Reason = types-("completes a ~w, but claims to give ~w"-[type(BaseType), type(Type)])
+    ;   Home \== BaseHome,
+        \+ ( BaseHome == anywhere(input), memberchk(Home, [[], Connection]) ),
+        Check-Reason = fields-("completes a record, and so cannot move its home to ~w"-[Home])
+    ;   (   at_home(Held, Connection)
+        ->  Added = Provides
+        ;   exclude(identifier_field(W, Type), Provides, Added)
+        ),
+        ord_union(Had, Added, Known),
+        unprovided(Fields, Spare, Known, Reason),
+        Check = fields
+    ).
+
+adapter_problem(W, adapter(Source, Target, Anchor, Mappings), Binding, Held, Value, Check, Reason) :-
+    Binding = binding(_, _, _, Read),
+    Held = held(Given, Had, _, _),
+    Value = value(Type, Fields, Home, Subject),
+    (   \+ is_a(W, Given, Source),
+        Check-Reason = types-("converts a ~w, but is given ~w"-[type(Source), type(Given)])
+    ;   Type \== Target,
+        Check-Reason = types-("claims to give ~w, but its adapter gives ~w"-[type(Type), type(Target)])
+    ;   Check = fields,
+        (   Anchor \== [],
+            \+ memberchk(Anchor, Had),
+            Reason = "matches records on `~w`, which its source lacks"-[Anchor]
+        ;   ord_subtract(Read, Had, Lacking),
+            Lacking \== [],
+            Reason = "reads ~w, which its source lacks"-[names(Lacking)]
+        ;   findall(Field, ( member(Field-Reads, Mappings), ord_subset(Reads, Read) ), Made),
+            unprovided(Fields, [], Made, Reason)
+        ;   Home \== [],
+            Reason = "claims a record that lives at ~w, but an adapter makes a draft, which has no home"-[Home]
+        ;   subject_problem(Held, source, Subject, Reason)
+        ;   Held = held(_, _, _, any),
+            Subject \== [],
+            Reason = "claims to be about ~w, but nothing that it takes is"-[Subject]
+        )
+    ).
+
+first_problem(View, Connection, Binding, Held, value(Type, Fields, Home, Subject), Check, Reason) :-
+    view_workspace(View, W),
+    Held = held(Given, Had, _, _),
+    (   \+ is_a(W, Given, Type),
+        Check-Reason = types-("claims to give ~w, but ~w gives ~w"-[type(Type), Connection, type(Given)])
+    ;   Check = fields,
+        (   \+ at_home(Held, Connection),
+            Reason = "takes, for ~w, a record that does not live there"-[Connection]
+        ;   Home \== [],
+            Reason = "may give a record of any of its connections, so that has no home"-[]
+        ;   unprovided(Fields, [], Had, Reason)
+        ;   projection_problem(View, Binding, Held, [], Reason)
+        ;   subject_problem(Held, Connection, Subject, Reason)
+        )
+    ).
+
+listing_problem(View, Each, Listing, Check, Reason) :-
+    view_workspace(View, W),
+    (   Each = each(Kind, Listed, At),
+        memberchk(Kind-Role, [list-all, changed-changed])
+    ->  (   Listing = step(_, tool, Tool, At, _, _, [], [value(Given, Fields, _, _)|Gives], Spare, [], _),
+            tool(W, Tool, Connector, read, _, [output(Container, Provides)|_], _, Traits),
+            memberchk(listing(Role), Traits),
+            item(Container, Item),
+            is_a(W, Item, Listed)
+        ->  (   identity_problem(W, Listing, Connector, read, Reason),
+                Check = types
+            ;   Given \== Container,
+                Check-Reason = types-("claims to give ~w, but its tool gives ~w"-[type(Given), type(Container)])
+            ;   Gives = [_|_],
+                \+ tool(W, Tool, _, _, _, [_, _|_], _, _),
+                Check-Reason = types-("claims more outputs than its tool has"-[])
+            ;   unprovided(Fields, Spare, Provides, Reason),
+                Check = fields
+            ;   Kind == changed,
+                \+ memberchk(updated_at, Fields),
+                Check-Reason = fields-("must ask for `updated_at`, by which the next run knows where to start"-[])
+            )
+        ;   Check-Reason = types-("must be a read that lists ~w ~w at ~w"-[Role, type(Listed), At])
+        )
+    ;   Listing \== [],
+        Check-Reason = types-("has no use: the job's `each` lists nothing"-[])
+    ).

@@ -1,0 +1,68 @@
+:- module(lookups, [item/2, ancestor/3, identifier_field/3, settable/3, runnable/3]).
+
+/** <module> Small questions about a workspace's facts
+*/
+
+:- use_module(facts).
+
+%!  item(+Type, -Id) is det.
+%
+%   Id is Type, or the type of its items.
+
+item(Type, Id) :-
+    (   compound(Type)
+    ->  arg(1, Type, Id)
+    ;   Id = Type
+    ).
+
+%!  ancestor(+W, +Type, -Ancestor) is multi.
+%
+%   Every type that is_a/3 accepts for Type, nearest first.
+
+ancestor(W, Type, Ancestor) :-
+    (   Type = list(Item)
+    ->  ancestor(W, Item, Id),
+        member(Ancestor, [list(Id), page(Id)])
+    ;   Type = page(Item)
+    ->  ancestor(W, Item, Id),
+        Ancestor = page(Id)
+    ;   (   Ancestor = Type
+        ;   once(type(W, Type, Parent, _, _, _)),
+            Parent \== [],
+            ancestor(W, Parent, Ancestor)
+        )
+    ).
+
+%!  identifier_field(+W, +Type, +Field) is semidet.
+
+identifier_field(W, Type, Field) :-
+    item(Type, Id),
+    property(W, Id, Field, _, _, Traits), !,
+    memberchk(identifier, Traits).
+
+%!  settable(+W, +Given, +Wanted) is semidet.
+%
+%   A goal's `set` may put a Given where a Wanted belongs. Any plain value will do for free text. Where either has no
+%   named type, and so is `[]`, it is left to the run to validate the value.
+
+settable(W, Given, Wanted) :-
+    (   ( Given == [] ; Wanted == [] )
+    ->  true
+    ;   is_a(W, Given, Wanted)
+    ->  true
+    ;   Wanted == 'core.text@1',
+        atom(Given),
+        \+ has_trait(W, Given, record)
+    ).
+
+%!  runnable(+W, +Tool, +Connection) is semidet.
+%
+%   With no configured connection only local Python runs.
+
+runnable(W, Tool, Connection) :-
+    tool(W, Tool, Connector, _, _, _, _, Traits), !,
+    (   connection(W, Connection, Connector)
+    ->  once(( memberchk(request, Traits) ; memberchk(function, Traits) ))
+    ;   memberchk(function, Traits),
+        \+ ( connector(W, Connector, Its), memberchk(remote, Its) )
+    ).

@@ -1,0 +1,25 @@
+"""Asks `prolog/verifier.pl` for its verdict on a plan."""
+
+from collections.abc import Mapping
+
+from semio_runtime.model.plans import Plan
+from semio_runtime.model.verdicts import Check, Decision, Verdict
+from semio_runtime.planning.facts import Facts
+from semio_runtime.planning.job_terms import job_term
+from semio_runtime.planning.plan_terms import plan_term
+from semio_runtime.planning.terms import compound, pairs
+
+
+def verify(facts: Facts, plan: Plan, missing_credentials: Mapping[str, str] | None = None) -> Verdict:
+    """`missing_credentials` says why a connection cannot be used. Without it, that check is left out."""
+    options: list[str] = ["decisions"]
+    if missing_credentials is not None:
+        reasons = ((connection, why.rstrip(".")) for connection, why in missing_credentials.items())
+        options.append(compound("credentials", pairs(reasons)))
+    _, checks, decisions = facts.ask("verifier", "verdict", job_term(plan.job), plan_term(plan), options)
+    return Verdict(
+        checks=tuple(Check(name=name, problems=problems) for _, name, problems in checks),
+        decisions=tuple(
+            Decision(step=step or None, rule=rule, allowed=allowed == "true") for _, step, rule, allowed in decisions
+        ),
+    )
