@@ -37,9 +37,12 @@ def make_workspace(
 
 def perform(semio, job, inputs=None, *, run_id=None, **options):
     """Run a job as `Semio.run` does, through the same checks and steps, but with no Prefect server."""
+    return carry_out(semio.prepare(job, inputs, **options), run_id)
+
+
+def carry_out(order, run_id=None):
     from semio_runtime.execution import Run
 
-    order = semio.prepare(job, inputs, **options)
     with Run(order, run_id or str(uuid.uuid4())) as run:
         for chunk in run.chunks():
             for step in order.plan.steps:
@@ -59,3 +62,11 @@ def invoice_inputs(email="lead@example.com", reference="INV-1", amount="1200.00"
 
 def outcomes(result):
     return {outcome: count for outcome, count in result.counts.items() if count}
+
+
+def ready_made(job):
+    return (files("semio_runtime") / "flows" / f"{job}.yaml").read_text()
+
+
+def flagship(billing="stripe", crm="salesforce"):
+    return ready_made("invoice_lead").replace("at: stripe", f"at: {billing}").replace("at: salesforce", f"at: {crm}")
