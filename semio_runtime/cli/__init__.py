@@ -1,0 +1,97 @@
+"""The `semio` command. It calls the Python API, and imports a command's module only to run that command.
+
+A command is a function that returns its exit code, or None for 0. It raises a SemioError to refuse.
+"""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Group, Parameter
+
+# By heading: each command's name, its function under this package, and its line in `semio --help`.
+_COMMANDS = {
+    "Start": [
+        ("demo", "demo:demo", "Invoice a sample lead, twice, with nothing to set up."),
+        ("sandbox", "sandbox:sandbox", "Serve stand-ins for the vendors on this machine."),
+        ("init", "init:init", "Make a workspace with the ready-made flows."),
+        ("check", "check:check", "Check the contracts, jobs, policy and connections."),
+    ],
+    "Plan and run": [
+        ("tools", "tools:tools", "Find tools by the types that they give or take."),
+        ("plan", "plan:plan", "Show the best plan for a job, and its estimate."),
+        ("run", "run:run", "Run a job, for one set of inputs or a file of rows."),
+        ("resolve", "resolve:resolve", "List the rows that wait for a person, or settle one."),
+    ],
+    "Deploy and extend": [
+        ("serve", "serving:serve", "Offer every job in Prefect's UI, and run them here."),
+        ("deploy", "serving:deploy", "Put the jobs on a Prefect work pool."),
+        ("build", "build:build", "Make a connector from an OpenAPI document."),
+    ],
+    "Audit": [
+        ("receipts", "receipts:app", "List, show, total and export what runs cost and did."),
+        ("verify", "verify:verify", "Check a certificate or a receipt, offline."),
+        ("keys", "keys:app", "Show, export or rotate the workspace's key."),
+    ],
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit code."""
+    os.environ.setdefault("DO_NOT_TRACK", "1")
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    try:
+        code = _run(arguments)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        # Python flushes again as it exits, and would then complain of the same pipe.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    return code
+
+
+def _run(arguments: list[str]) -> int:
+    try:
+        command, bound, _ = _app().parse_args(arguments, print_error=False, exit_on_error=False)
+    except CycloptsError as error:
+        from semio_runtime.cli.failures import refuse, usage_error
+
+        return refuse(usage_error(error, _names()), as_json="--json" in arguments)
+    try:
+        return command(*bound.args, **bound.kwargs) or 0
+    except BrokenPipeError:
+        raise
+    except Exception as error:
+        from semio_runtime.cli.failures import refuse
+
+        return refuse(error, as_json="--json" in arguments)
+
+
+def _names() -> list[str]:
+    return [name for commands in _COMMANDS.values() for name, _, _ in commands]
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("semio")
+
+
+def _app() -> App:
+    app = App(
+        name="semio",
+        help="State a goal. Semio finds the best plan, proves it safe, and runs it so that nothing is written twice.",
+        help_epilogue="Start with: semio demo",
+        help_format="plaintext",
+        version=_version,
+        default_parameter=Parameter(negative=(), json_list=False, json_dict=False),
+    )
+    for heading, commands in _COMMANDS.items():
+        group = Group.create_ordered(heading)
+        for position, (name, home, line) in enumerate(commands):
+            app.command(f"{__name__}.{home}", name=name, help=line, group=group, sort_key=position)
+    app["--help"].group = app["--version"].group = Group.create_ordered("Options")
+    return app

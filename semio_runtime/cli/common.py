@@ -1,0 +1,47 @@
+"""The options that every command takes."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+from pydantic_core import to_json
+
+if TYPE_CHECKING:
+    from semio_runtime.api import Semio
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Output:
+    json: Annotated[bool, Parameter(help="Print only JSON, errors included.", show_default=False)] = False
+
+    def show(self, data: Any, for_people: Callable[[], object]) -> None:
+        """Print `data` as JSON, or call `for_people` to say the same in words."""
+        if self.json:
+            print_json(data)
+        else:
+            for_people()
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Common(Output):
+    workspace: Annotated[
+        Path | None, Parameter(help="The workspace. By default, the nearest one from the current folder up.")
+    ] = None
+
+    def open(self) -> "Semio":
+        from semio_runtime.api import Semio
+
+        return Semio.open(self.workspace) if self.workspace else Semio.find()
+
+
+OUTPUT, COMMON = Output(), Common()
+
+
+def print_json(data: Any) -> None:
+    """Models and dataclasses become objects, and a Decimal becomes its exact text."""
+    sys.stdout.write(to_json(data, indent=2, ensure_ascii=True).decode() + "\n")
