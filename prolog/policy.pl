@@ -1,5 +1,5 @@
 :- module(policy,
-          [ policy_for/3, naming/3, waiving/3, unrestricted/1,
+          [ naming/3, waiving/3, unrestricted/1,
             tool_refusal/5, adapter_refusal/3, personal_refusal/5, limit/4,
             tool_decision/6, adapter_decision/4, personal_decision/6, personal_part/3
           ]).
@@ -11,90 +11,15 @@ The only statement of the rules: the planner routes around their refusals, and t
 A Policy is a list of rule(Path, Scope, Test). Every rule applies, so a connection or a job can only tighten. Scope is
 a connection, or `[]` for all. Path is where the rule is written, or would be: `[policy, connections, stripe, effects]`
 in the workspace's file, `[job, limits, max_credits]` in the job's. Outside this module a rule is known by its Path.
+A Test is effects(Level), destructive(Boolean), allow_tools(Patterns), deny_tools(Patterns), allow_connections(Names),
+personal(Names), min_confidence(Least) or at_most(Measure, Bound). A configured connection that the job does not name
+has a `personal` test at the path of its `clear`, whether or not that is written.
 
 A Datum is something sent to a connection: value(Type), a whole value, or field(RecordType, Field).
 */
 
 :- use_module(facts).
 :- use_module(lookups).
-
-%!  policy_for(+W, +Job, -Policy) is det.
-%
-%   Policy holds the rules of the workspace and of the job. The connections that the job names need no clearance.
-
-policy_for(W, Job, Policy) :-
-    policy(W, Workspace), !,
-    findall(Rule, rule(W, Workspace, Job, Rule), Policy).
-
-rule(_, Workspace, _, Rule) :-
-    with_defaults(Workspace, Whole),
-    written_rule([policy], Whole, Rule).
-rule(_, _, Job, Rule) :-
-    get_dict(policy, Job, Own),
-    written_rule([job, policy], Own, Rule).
-rule(_, _, Job, rule([job, limits, max_credits], [], at_most(cost, Credits))) :-
-    get_dict(max_credits, Job, Credits),
-    Credits \== [].
-rule(W, Workspace, Job, rule([policy, connections, Connection, clear], Connection, personal(Cleared))) :-
-    connection(W, Connection, _),
-    \+ names(Job, Connection),
-    get_dict(connections, Workspace, Connections),
-    (   memberchk(Connection-Rules, Connections)
-    ->  get_dict(clear, Rules, Cleared)
-    ;   Cleared = []
-    ).
-
-with_defaults(Written, Whole) :-
-    _{effects: Effects0, destructive: Destructive0} :< Written,
-    (   Effects0 == []
-    ->  Effects = write
-    ;   Effects = Effects0
-    ),
-    (   Destructive0 == [],
-        Effects \== delete
-    ->  Destructive = false
-    ;   Destructive = Destructive0
-    ),
-    put_dict(_{effects: Effects, destructive: Destructive}, Written, Whole).
-
-written_rule(Root, Written, rule(Path, Scope, Test)) :-
-    (   Scope = [],
-        Rules = Written,
-        Tail = Keys
-    ;   get_dict(connections, Written, Connections),
-        member(Scope-Rules, Connections),
-        Tail = [connections, Scope|Keys]
-    ),
-    setting(Key, Keys, Value, Test),
-    get_dict(Key, Rules, Value),
-    Value \== [],
-    append(Root, Tail, Path).
-
-setting(effects,           [effects],           Level,        effects(Level)).
-setting(destructive,       [destructive],       false,        not_destructive).
-setting(allow_tools,       [allow_tools],       only(Names),  allow_tools(Names)).
-setting(deny_tools,        [deny_tools],        Names,        deny_tools(Names)).
-setting(allow_connections, [allow_connections], only(Names),  allow_connections(Names)).
-setting(personal,          [personal],          only(Names),  personal(Names)).
-setting(min_confidence,    [min_confidence],    Confidence,   min_confidence(Confidence)).
-setting(max_cost,          [max_cost],          Bound,        at_most(cost, Bound)).
-setting(run_budget,        [budget, run],       Bound,        at_most(cost, Bound)).
-setting(max_latency_ms,    [max_latency_ms],    Bound,        at_most(latency, Bound)).
-setting(max_risk,          [max_risk],          Bound,        at_most(risk, Bound)).
-setting(max_steps,         [max_steps],         Bound,        at_most(steps, Bound)).
-
-names(Job, Connection) :-
-    _{goals: Goals, inputs: Inputs, each: Each} :< Job,
-    (   member(Goal, Goals),
-        get_dict(at, Goal, At),
-        (   At == all
-        ;   At == one(Connection)
-        ;   At = several(Connections),
-            memberchk(Connection, Connections)
-        )
-    ;   memberchk(job_input(_, _, Connection, _), Inputs)
-    ;   Each = each(_, _, Connection)
-    ).
 
 %!  naming(+Connection, +Policy0, -Policy) is det.
 %
@@ -119,7 +44,7 @@ unrestricted(Policy) :-
     forall(member(rule(_, _, Test), Policy), spares_reads(Test)).
 
 spares_reads(effects(_)).
-spares_reads(not_destructive).
+spares_reads(destructive(_)).
 spares_reads(at_most(_, _)).
 
 %!  tool_refusal(+W, +Policy, +Tool, +Connection, -Rule) is nondet.
@@ -164,7 +89,7 @@ tool_decision(W, Policy, Tool, Connection, Rule, Allowed) :-
 
 tool_test(effects(Level), use(_, Effect, _, _), Allowed) :-
     truth(permits(Level, Effect), Allowed).
-tool_test(not_destructive, use(_, _, Traits, _), false) :-
+tool_test(destructive(Allowed), use(_, _, Traits, _), Allowed) :-
     memberchk(destructive, Traits).
 tool_test(allow_tools(Patterns), use(Names, _, _, _), Allowed) :-
     truth(forall(member(Name, Names), matches_any(Patterns, Name)), Allowed).

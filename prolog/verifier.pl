@@ -1,4 +1,4 @@
-:- module(verifier, [verify/6, passed/1, verdict/5]).
+:- module(verifier, [verify/6, passed/1]).
 
 /** <module> Proves a plan, whoever wrote it
 
@@ -44,14 +44,6 @@ verify(W, Job, Policy0, Plan, Options, verdict(Checks, Decisions)) :-
 
 passed(verdict(Checks, _)) :-
     forall(member(_-Problems, Checks), Problems == []).
-
-%!  verdict(+W, +Job, +Plan, +Options, -Verdict) is det.
-%
-%   verify/6 under the policy of the workspace and the job.
-
-verdict(W, Job, Plan, Options, Verdict) :-
-    policy_for(W, Job, Policy),
-    verify(W, Job, Policy, Plan, Options, Verdict).
 
 problem(View, _, _, Check, Reason) :-
     step_problem(View, Check, Reason).

@@ -7,6 +7,7 @@ from semio_runtime.model.verdicts import Check, Decision, Verdict
 from semio_runtime.planning.facts import Facts
 from semio_runtime.planning.job_terms import job_term
 from semio_runtime.planning.plan_terms import plan_term
+from semio_runtime.planning.rules import policy_term
 from semio_runtime.planning.terms import compound, pairs
 
 
@@ -16,7 +17,8 @@ def verify(facts: Facts, plan: Plan, missing_credentials: Mapping[str, str] | No
     if missing_credentials is not None:
         reasons = ((connection, why.rstrip(".")) for connection, why in missing_credentials.items())
         options.append(compound("credentials", pairs(reasons)))
-    _, checks, decisions = facts.ask("verifier", "verdict", job_term(plan.job), plan_term(plan), options)
+    policy = policy_term(facts.settings, plan.job)
+    _, checks, decisions = facts.ask("verifier", "verify", job_term(plan.job), policy, plan_term(plan), options)
     return Verdict(
         checks=tuple(Check(name=name, problems=problems) for _, name, problems in checks),
         decisions=tuple(
