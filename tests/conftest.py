@@ -4,9 +4,9 @@ import pytest
 
 from tests.support.workspaces import make_workspace
 
-os.environ["DO_NOT_TRACK"] = "1"
-for name in ("SEMIO_KEY", "PREFECT_API_URL", "PREFECT_API_KEY"):
-    os.environ.pop(name, None)
+pytest_plugins = ["tests.support.prefect_server"]
+
+os.environ.pop("SEMIO_KEY", None)
 
 
 @pytest.fixture(scope="session")

@@ -50,7 +50,7 @@ class Context:
             estimate=order.estimate,
             budget=order.budget,
         )
-        self.books = Books(order.plan, opening, order.quote.prices)
+        self.books = Books(self.layout, opening, order.quote.prices)
         self.claims = Claims(self.store, self.books.receipt)
         self.purse = Purse(self.store, opening, self.layout, policy, order.share)
         self.allowance = Allowance(self.layout, self.job.limits, order.share)

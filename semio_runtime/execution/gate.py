@@ -31,8 +31,8 @@ async def open_gate(context: Context, rows: list[Row], *, rehearsing: bool) -> N
 
 
 def forget(context: Context, rows: list[Row]) -> None:
-    for row in rows:
-        context.store.erasure.forget(person(context.keyring, row.inputs[str(context.job.erases)]))
+    if rows:
+        context.store.erasure.forget(*(person(context.keyring, row.inputs[str(context.job.erases)]) for row in rows))
 
 
 def _resolve_every_write(context: Context, row: Row) -> None:

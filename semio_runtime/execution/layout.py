@@ -15,6 +15,7 @@ class Layout:
         self.job = plan.job
         self.catalog = catalog
         self.steps = {step.id: step for step in plan.steps}
+        self.charged = [plan.listing, *plan.steps] if plan.listing else plan.steps
         self.writes = [step for step in plan.steps if step.writes]
 
         self.late: set[str] = set()

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from decimal import Decimal
 
-from semio_runtime.model.plans import Plan, Step
+from semio_runtime.execution.layout import Layout
+from semio_runtime.model.plans import Step
 from semio_runtime.model.receipts import OUTCOMES, Outcome, Receipt, Status, StepCost
 from semio_runtime.transport import Meter
 
@@ -16,6 +17,7 @@ MAX_DRIFT = 20
 class Tally:
     step: Step
     price: Decimal
+    vendor: str | None
     expected: int = 0
     """How often the step was expected to run."""
     meter: Meter = field(default_factory=Meter)
@@ -28,6 +30,7 @@ class Tally:
             step=self.step.id,
             tool=self.step.tool,
             connection=self.step.connection,
+            vendor=self.vendor,
             estimate=self.price * self.expected,
             actual=self.price * self.charged,
             rows=self.rows,
@@ -42,10 +45,13 @@ class Tally:
 class Books:
     """A step is charged its price for each row that it serves. A read that another row already made is free."""
 
-    def __init__(self, plan: Plan, opening: Receipt, prices: dict[str, Decimal]) -> None:
+    def __init__(self, layout: Layout, opening: Receipt, prices: dict[str, Decimal]) -> None:
         self._opening = opening
-        steps = [plan.listing, *plan.steps] if plan.listing else plan.steps
-        self.tallies = {step.id: Tally(step, prices[step.id]) for step in steps}
+        tools = layout.catalog.tools
+        self.tallies = {
+            step.id: Tally(step, prices[step.id], tools[step.tool].connector if step.kind == "tool" else None)
+            for step in layout.charged
+        }
         self.counts: Counter[Outcome] = Counter()
         self.drift: dict[str, None] = {}
         self.preview = opening.preview

@@ -38,7 +38,7 @@ class Quote:
 
 def quote(layout: Layout, rehearsals: int, performances: int, *, with_spare: bool) -> Quote:
     prices = {}
-    for step in [layout.plan.listing, *layout.plan.steps] if layout.plan.listing else layout.plan.steps:
+    for step in layout.charged:
         extra = layout.catalog.tools[step.tool].useful_cost if with_spare and step.spare else 0
         prices[step.id] = _credits(step.cost) + _credits(extra)
     return Quote(prices, rehearsals, performances, with_spare)
