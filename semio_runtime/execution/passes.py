@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from decimal import Decimal
 
 from semio_runtime.execution import snapshots
 from semio_runtime.execution.admission import Admission
@@ -74,6 +75,7 @@ class Pass:
             if len(self.sample) < SAMPLE:
                 self.sample += results(context, row, reveal=False) if context.order.reveal else reported
         context.allowance.count_failures(chunk)
+        await context.purse.keep_only(self._credits_needed)
         if self.listed is None and context.layout.writes:
             await self._tidy([row for row in chunk.rows if row.entry_keys])
 
@@ -100,6 +102,11 @@ class Pass:
         afforded = 0 if context.halted else await context.purse.reserve(self._price, len(rows))
         for row in rows[afforded:]:
             row.settle("failed", f"not started: {context.halted or 'the budget has no credits left for this row'}")
+
+    def _credits_needed(self) -> Decimal:
+        books, listing = self._context.books, self._context.layout.plan.listing
+        next_page = books.tallies[listing.id].price if listing else 0
+        return books.receipt().actual + next_page + self._price * sum(map(len, self._unfinished.values()))
 
     def _keep_to_the_preview(self, row: Row) -> None:
         name = self._context.keyring.hash("row", self._context.identity.sameness(row))

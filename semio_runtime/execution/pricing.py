@@ -1,6 +1,7 @@
 """What a run is expected to cost, and the credits that it may spend."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -60,23 +61,29 @@ class Purse:
     def __init__(self, store: Store, receipt: Receipt, layout: Layout, policy: Policy, share: int) -> None:
         self._store = store
         self._receipt = receipt
-        self._left = run_cap(layout, policy, share)
+        self._cap = run_cap(layout, policy, share)
         self._budgets = (policy.budget, layout.job.policy.budget)
+        self._spans_runs = any(budget.day is not None or budget.month is not None for budget in self._budgets)
+        self._reserved = Decimal(0)
+        self._turn = asyncio.Lock()
 
     async def reserve(self, each: Decimal, count: int) -> int:
         """Return how many of `count` can be afforded."""
-        if not each or not count:
-            return count
-        if self._left is not None:
-            count = min(count, int(self._left // each))
-            self._left -= each * count
-        if count and any(budget.day is not None or budget.month is not None for budget in self._budgets):
-            return await asyncio.to_thread(self._store.budgets.reserve, self._receipt, each, count, *self._budgets)
+        async with self._turn:
+            if each and self._cap is not None:
+                count = min(count, int((self._cap - self._reserved) // each))
+            if each and count and self._spans_runs:
+                count = await asyncio.to_thread(self._store.budgets.reserve, self._receipt, each, count, *self._budgets)
+            self._reserved += each * count
         return count
 
-    def refund(self, credits: Decimal) -> None:
-        if self._left is not None:
-            self._left += credits
+    async def keep_only(self, needed: Callable[[], Decimal]) -> None:
+        """Give back what is reserved beyond what has been spent or may still be."""
+        async with self._turn:
+            spare = max(self._reserved - needed(), Decimal(0))
+            if spare and self._spans_runs:
+                await asyncio.to_thread(self._store.budgets.release, self._receipt, spare)
+            self._reserved -= spare
 
 
 def _credits(amount: float) -> Decimal:

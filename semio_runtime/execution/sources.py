@@ -99,7 +99,6 @@ class Source:
                 raise Forbidden("the budget ran out before the listing ended")
             page = await anext(pages, None)
             if page is None:
-                context.purse.refund(tally.price)
                 return
             tally.charged += 1
             tally.rows += len(page)
