@@ -77,6 +77,8 @@ class Request(Model):
     def _well_formed(self) -> Self:
         if not self.path.startswith("/") or "?" in self.path or "#" in self.path:
             raise ValueError("`path` starts with / and has no ? or #: the host goes in `base_url`, the rest in `query`")
+        if self.find and self.find.paging:
+            raise ValueError("a `find` is not paged: have the vendor filter, as by `{$stamp}`")
         for name, form in _placeholders([self.path, self.query, self.headers, self.body]):
             if form and form not in FORMATS:
                 raise ValueError(f"`{form}` is no format.{suggestion(form, FORMATS)} Use {', '.join(FORMATS)}")
@@ -166,8 +168,6 @@ class Identity(Model):
 
     request: Request
     id: str
-    test: str | None = None
-    """JMESPath that is true of a test account."""
     test_tokens: tuple[str, ...] = ()
     test_hosts: tuple[str, ...] = ()
     """Globs of tokens and of host names that belong to test accounts."""

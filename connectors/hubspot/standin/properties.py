@@ -135,7 +135,7 @@ PROPERTIES = {
     ],
     "deals": [
         *_common("hs_lastmodifieddate"),
-        *_texts("dealname description"),
+        *_texts("dealname description hs_next_step"),
         Property("amount", "number"),
         Property("closedate", "datetime"),
         Property("dealstage", "enumeration", values=tuple(_DEAL_STAGES.split())),

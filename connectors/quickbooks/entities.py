@@ -1,0 +1,181 @@
+"""QuickBooks' entities, read by query and changed by sparse updates."""
+
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable
+from datetime import date
+from itertools import count
+
+from semio_runtime.connectors.shared.collection import Collection, chunks, dig, grouped, nested
+from semio_runtime.connectors.shared.filters import SIGNS, Filter, Value
+from semio_runtime.connectors.shared.stamps import marked
+from semio_runtime.model.base import Record
+from semio_runtime.model.errors import BadOutput, Refused
+from semio_runtime.transport import Message, quoted, text
+
+PAGE = 1000
+LIST_VALUES = 100
+STALE, NAME_TAKEN = "5010", "6240"
+STALE_TRIES = 3
+
+_TRANSACTIONS = ("Invoice", "Payment")
+_NOT_IN_A_NAME = re.compile(r"[:\t\r\n]+")
+
+
+class Entities(Collection):
+    id_name = "Id"
+
+    async def matching(self, field: str, values: list[str]) -> list[list[Record]]:
+        return await self.having(self.kind, self.source(field), values)
+
+    async def linked(self, through: Record, ids: list[str]) -> list[list[str]]:
+        return [
+            [link["TxnId"] for record in found for link in record.get("LinkedTxn", ()) if link["TxnType"] == self.kind]
+            for found in await self.having(through["kind"], "Id", ids)
+        ]
+
+    def listing(self, filters: list[Filter], since: Filter | None) -> AsyncIterator[list[Record]]:
+        return self.query(self.kind, [_test(each) for each in (*filters, since) if each])
+
+    async def insert(self, values: Record, key: str) -> Record:
+        return await self.post(nested(values), key)
+
+    def is_stamped(self, record: Record) -> bool:
+        return self.journal.stamp in record.get("PrivateNote", record.get("Notes", ""))
+
+    async def change(self, record: Record, values: Record, key: str) -> Record:
+        """Without `sparse`, an update wipes every field that it leaves out."""
+        body = nested(values) | {"sparse": True}
+        return await self.versioned(record, lambda now: self.post(body | version(now), f"{key}-{now['SyncToken']}"))
+
+    async def remove(self, record: Record, key: str) -> None:
+        """Customers and items cannot be deleted, only made inactive."""
+        if self.kind not in _TRANSACTIONS:
+            await self.change(record, {"Active": False}, key)
+        else:
+            await self.versioned(record, lambda now: self.post(version(now), f"{key}-{now['SyncToken']}", "delete"))
+
+    async def versioned(self, record: Record, write: Callable[[Record], Awaitable[Record]]) -> Record:
+        """Someone else's change makes a write stale. The record is then read, and the write decided, again."""
+        for _ in range(STALE_TRIES - 1):
+            try:
+                return await write(record)
+            except Refused as error:
+                if error.code != STALE:
+                    raise
+            record = await self.require(record["Id"])
+        return await write(record)
+
+    async def post(self, body: Record, key: str, operation: str | None = None) -> Record:
+        message = Message("POST", f"/{self.kind.lower()}", {"requestid": key, "operation": operation}, body, write=True)
+        return tidy((await self.send(message))[self.kind])
+
+    async def having(self, kind: str, name: str, values: list[str]) -> list[list[Record]]:
+        """An id that is no number would spoil the whole query. Whether text matches in any case is not documented."""
+        is_id = name in ("Id", "CustomerRef.value")
+        spellings = [value for value in values if not is_id or (value.isascii() and value.isdigit())]
+        spellings = list(dict.fromkeys(spelling for value in spellings for spelling in (value, value.lower())))
+        records: dict[str, Record] = {}
+        for chunk in chunks(spellings, LIST_VALUES):
+            async for page in self.query(kind, [_test(Filter(name, "in", tuple(chunk)))]):
+                records |= {record["Id"]: record for record in page}
+        return grouped(values, ((dig(record, name), record) for record in records.values()))
+
+    async def query(self, kind: str, tests: list[str]) -> AsyncIterator[list[Record]]:
+        where = f" where {' and '.join(tests)}" if tests else ""
+        for start in count(1, PAGE):
+            statement = f"select * from {kind}{where} orderby Id startposition {start} maxresults {PAGE}"
+            headers = {"content-type": "application/text"}
+            body = await self.send(Message("POST", "/query", body=statement, encoding="text", headers=headers))
+            if not isinstance(found := dig(body, "QueryResponse"), dict):
+                raise BadOutput(f"{self.session.name}: the answer to a query has no QueryResponse")
+            records = found.get(kind, [])
+            yield list(map(tidy, records))
+            if len(records) < PAGE:
+                return
+
+    async def check_currency(self, currency: str) -> None:
+        """With multicurrency off, QuickBooks would store the amount in the home currency without a word."""
+        preferences = await self.session.remember("preferences", lambda: self.send(Message("GET", "/preferences")))
+        currencies = preferences["Preferences"]["CurrencyPrefs"]
+        home = currencies["HomeCurrency"]["value"]
+        if currency != home and not currencies.get("MultiCurrencyEnabled"):
+            raise Refused(f"{self.session.name} keeps its books in {home} only, not in {currency}")
+
+
+class Customers(Entities):
+    """A name is unique among customers, vendors and employees, so a namesake is told apart by the email."""
+
+    async def create(self, arguments: Record) -> Record:
+        if currency := arguments.get("currency"):
+            await self.check_currency(currency)
+        return await super().create(arguments)
+
+    def spelled(self, given: Record) -> Record:
+        values = super().spelled(given)
+        if "DisplayName" in values:
+            values["DisplayName"] = _plain_name(values["DisplayName"])
+        return values
+
+    async def insert(self, values: Record, key: str) -> Record:
+        email = values["PrimaryEmailAddr.Address"]
+        name = values.get("DisplayName") or _plain_name(email)
+        values = values | {"Notes": marked(values.get("Notes"), self.journal.stamp)}
+        try:
+            return await super().insert(values | {"DisplayName": name}, key)
+        except Refused as error:
+            if error.code != NAME_TAKEN:
+                raise
+        for rival in (await self.matching("name", [name]))[0]:
+            if str(dig(rival, "PrimaryEmailAddr.Address")).lower() == email.lower():
+                return rival
+        return await super().insert(values | {"DisplayName": _plain_name(f"{name} ({email})")}, f"{key}-b")
+
+
+class Items(Entities):
+    """An item's name is unique, so it does the work of a stamp. A connection may set the option `income_account`."""
+
+    def is_stamped(self, record: Record) -> bool:
+        return True
+
+    async def insert(self, values: Record, key: str) -> Record:
+        account = await self.session.remember("income account", self._income_account)
+        try:
+            return await super().insert({"Type": "Service", "IncomeAccountRef.value": account} | values, key)
+        except Refused as error:
+            if error.code != NAME_TAKEN or not (existing := (await self.matching("name", [values["Name"]]))[0]):
+                raise
+            return existing[0]
+
+    async def _income_account(self) -> str:
+        name = self.setting("income_account")
+        test = f"Name = {quoted(name)}" if name else "AccountType = 'Income'"
+        accounts = [account async for page in self.query("Account", [test]) for account in page]
+        if len(accounts) != 1:
+            raise Refused(
+                f"a new item needs one income account, and {len(accounts)} fit. "
+                f"Name it in the options of {self.session.name}, as `income_account`."
+            )
+        return str(accounts[0]["Id"])
+
+
+def version(record: Record) -> Record:
+    return {"Id": record["Id"], "SyncToken": record["SyncToken"]}
+
+
+def tidy(record: Record) -> Record:
+    """Add a transaction's `voided`, which QuickBooks shows only by a zero total and a word in its note."""
+    return record | {"voided": record.get("TotalAmt") == 0 and record.get("PrivateNote", "").startswith("Voided")}
+
+
+def _plain_name(name: str) -> str:
+    return _NOT_IN_A_NAME.sub(" ", name).strip()
+
+
+def _test(test: Filter) -> str:
+    name = test.name if test.name.startswith("MetaData.") else test.name.partition(".")[0]
+    literals = ",".join(map(_literal, test.values))
+    return f"{name} in ({literals})" if len(test.values) > 1 else f"{name} {SIGNS.get(test.operator, '=')} {literals}"
+
+
+def _literal(value: Value) -> str:
+    return quoted(value.isoformat() if isinstance(value, date) else text(value))

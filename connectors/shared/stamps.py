@@ -1,0 +1,13 @@
+"""A stamp kept in a note, for vendors whose records have no place meant for one."""
+
+import re
+
+_MARK = re.compile(r"\s*\[semio [0-9a-f]{32}\]")
+
+
+def marked(note: str | None, stamp: str) -> str:
+    return f"{note}\n[semio {stamp}]" if note else f"[semio {stamp}]"
+
+
+def unmarked(note: str | None) -> str | None:
+    return note and _MARK.sub("", note)

@@ -1,0 +1,207 @@
+"""Issuing a Stripe invoice, which takes several writes, and what can be done to one afterwards."""
+
+from datetime import UTC, date, datetime, time
+
+from semio_runtime.connectors.shared.billing import Bill, Line, bill_of
+from semio_runtime.connectors.shared.collection import dig
+from semio_runtime.connectors.stripe.money import places, to_major, to_minor
+from semio_runtime.connectors.stripe.objects import STAMP, Objects, post
+from semio_runtime.model.base import Json, Record
+from semio_runtime.model.errors import Held, Refused
+from semio_runtime.transport import segment
+
+MAX_LINES = 250
+MAX_MINOR_UNITS = 99_999_999
+MAX_DESCRIPTION = 5000
+TOTAL, LINE, SENT = "semio_total", "semio_line", "semio_sent"
+
+
+class Issue(Objects):
+    """An empty draft, an item bound to it for each line, a check of the total, and only then the finalizing."""
+
+    _fresh: Record | None = None
+    """The draft as Stripe showed it just now, with the latest item. It saves a read before finalizing."""
+    _items: list[Record] | None = None
+
+    async def answer(self, arguments: Record) -> Record:
+        bill = _checked(bill_of(arguments, places(arguments["currency"])))
+        draft = await self.journal.once("draft", self._terms(bill), self._draft, find=lambda: self._stamped(bill))
+        id = draft["id"]
+        if draft["status"] != "draft":
+            return self._verified(bill, await self.require(id))
+        bill.check(f"The draft {id}", to_major(int(draft["total"]), draft["currency"]), draft["currency"])
+        for number, line in enumerate(bill.lines, 1):
+            await self._add(bill, id, number, line)
+        if self._fresh is None or self._fresh["total"] != to_minor(bill.total, bill.currency):
+            self._verified(bill, await self.require(id))
+        issued = await self.journal.once(
+            "finalize",
+            {"auto_advance": False},
+            lambda form, key: self.post(f"/invoices/{id}/finalize", form, key),
+            find=lambda: self._finalized(id),
+        )
+        return self._verified(bill, issued)
+
+    def _terms(self, bill: Bill) -> Record:
+        due: Record = {"days_until_due": bill.days_until_due}
+        if bill.due_date:
+            due = {"due_date": int(datetime.combine(date.fromisoformat(bill.due_date), time.max, UTC).timestamp())}
+        return due | {
+            "customer": bill.customer,
+            "currency": bill.currency.lower(),
+            "description": bill.memo,
+            "collection_method": "send_invoice",
+            "auto_advance": False,
+            "pending_invoice_items_behavior": "exclude",
+            # With the total among its parameters, a draft cannot be taken over by a run that has other amounts.
+            "metadata": {STAMP: self.journal.stamp, TOTAL: to_minor(bill.total, bill.currency)},
+        }
+
+    async def _draft(self, form: Record, key: str) -> Record:
+        return _intent(await self.post("/invoices", form, key))
+
+    async def _stamped(self, bill: Bill) -> Record | None:
+        invoices = await self.all("invoices", {"customer": bill.customer})
+        return next(map(_intent, filter(self.is_stamped, invoices)), None)
+
+    async def _add(self, bill: Bill, invoice: str, number: int, line: Line) -> None:
+        async def send(form: Record, key: str) -> str:
+            self._items = None
+            answer = await self.session.send(post("/invoiceitems", form, key), self.call.meter)
+            self._fresh = None if "idempotent-replayed" in answer.headers else answer.body["invoice"]
+            return str(answer.body["id"])
+
+        async def find() -> str | None:
+            if not (found := self._item(number)):
+                self._items = await self.all("invoiceitems", {"invoice": invoice})
+            return found or self._item(number)
+
+        form = {
+            "customer": bill.customer,
+            "invoice": invoice,
+            "amount": to_minor(line.amount, bill.currency),
+            "currency": bill.currency.lower(),
+            "description": line.description,
+            "metadata": {STAMP: self.journal.stamp, LINE: number},
+            "expand": ["invoice"],
+        }
+        self._fresh = None
+        await self.journal.once(f"line {number}", form, send, find=find)
+
+    def _item(self, number: int) -> str | None:
+        return next((item["id"] for item in self._items or () if dig(item, f"metadata.{LINE}") == str(number)), None)
+
+    async def _finalized(self, id: str) -> Record | None:
+        invoice = await self.require(id)
+        return None if invoice["status"] == "draft" else invoice
+
+    def _verified(self, bill: Bill, invoice: Record) -> Record:
+        name = f"The {'draft' if invoice['status'] == 'draft' else 'invoice'} {invoice['id']}"
+        bill.check(name, to_major(invoice["total"], invoice["currency"]), invoice["currency"])
+        return invoice
+
+
+class Actions(Objects):
+    """Each reads the invoice first, and makes no write if it is already as wanted."""
+
+    async def answer(self, arguments: Record) -> Json:
+        id = arguments["invoice"]["id"]
+        if self.tool.action == "undo":
+            return await self._undo(id)
+        invoice = await self.require(id)
+        return await {"send": self._send, "void": self._void, "refund": self._refund}[str(self.tool.action)](invoice)
+
+    async def _send(self, invoice: Record) -> Record:
+        """An invoice does not say that it was sent, so a second write notes it, for a run that has no ledger."""
+        path, stamp = f"/invoices/{segment(invoice['id'])}", self.journal.stamp
+        if dig(invoice, f"metadata.{SENT}") == stamp:
+            return invoice
+        if invoice["status"] in ("draft", "void"):
+            raise Refused(f"the invoice {invoice['id']} is {invoice['status']}, so it was not sent")
+        await self.journal.once("send", {}, lambda form, key: self.post(f"{path}/send", form, key))
+        noted: Record = await self.journal.once(
+            "note", {"metadata": {SENT: stamp}}, lambda form, key: self.post(path, form, key)
+        )
+        return noted
+
+    async def _void(self, invoice: Record) -> Record:
+        id = invoice["id"]
+
+        async def find() -> Record | None:
+            current = await self.require(id)
+            return current if current["status"] == "void" else None
+
+        if invoice["status"] == "void":
+            return invoice
+        if invoice["status"] == "paid" or invoice.get("amount_paid"):
+            raise Held(f"the invoice {id} has been paid, in whole or in part. Refund or credit it instead.")
+        voided: Record = await self.journal.once(
+            "void", {}, lambda form, key: self.post(f"/invoices/{segment(id)}/void", form, key), find=find
+        )
+        return voided
+
+    async def _undo(self, id: str) -> Record:
+        invoice = await self.get(id)
+        if invoice and invoice["status"] != "draft":
+            return await self._void(invoice)
+        await self.delete(id)
+        return (invoice or {"id": id}) | {"status": "deleted"}
+
+    async def _refund(self, invoice: Record) -> Record:
+        payments = await self.all("invoice_payments", {"invoice": invoice["id"], "status": "paid"})
+        intents = [dig(payment, "payment.payment_intent") for payment in payments]
+        if not intents:
+            raise Refused(f"the invoice {invoice['id']} has no payment to refund")
+        if not all(intents):
+            raise Held(f"the invoice {invoice['id']} was paid outside Stripe, which cannot refund it")
+        for intent, payment in zip(intents, payments, strict=True):
+            await self._refund_payment(intent, payment["amount_paid"])
+        return invoice
+
+    async def _refund_payment(self, intent: str, amount: int) -> None:
+        async def find() -> Record | None:
+            return next(filter(self.is_stamped, await self.all("refunds", {"payment_intent": intent})), None)
+
+        form = {"payment_intent": intent, "amount": amount, "metadata": {STAMP: self.journal.stamp}}
+        refund = await self.journal.once(
+            f"refund {intent}", form, lambda form, key: self.post("/refunds", form, key), find=find
+        )
+        if refund["status"] not in ("succeeded", "pending"):
+            raise Held(f"the refund {refund['id']} has the status {refund['status']}")
+
+
+class Settle(Objects):
+    """Records that an invoice was paid in full by other means. Nothing is charged."""
+
+    async def answer(self, arguments: Record) -> Record:
+        id = arguments["invoice"]["id"]
+
+        async def find() -> Record | None:
+            payments = await self.all("invoice_payments", {"invoice": id, "status": "paid"})
+            return next((payment for payment in payments if not dig(payment, "payment.payment_intent")), None)
+
+        async def send(form: Record, key: str) -> Record:
+            await self.post(f"/invoices/{segment(id)}/pay", form, key)
+            return {}
+
+        payment = await self.journal.once("pay", {"paid_out_of_band": True}, send, find=find) or await find()
+        if not payment:
+            raise Held(f"the invoice {id} was marked as paid, but shows no such payment")
+        return dict(payment)
+
+
+def _checked(bill: Bill) -> Bill:
+    """Stripe would refuse these only after the draft was made."""
+    if len(bill.lines) > MAX_LINES:
+        raise Refused(f"a Stripe invoice has at most {MAX_LINES} lines")
+    amounts = (bill.total, *(line.amount for line in bill.lines))
+    if any(abs(to_minor(amount, bill.currency)) > MAX_MINOR_UNITS for amount in amounts):
+        raise Refused(f"Stripe takes at most {to_major(MAX_MINOR_UNITS, bill.currency):f} {bill.currency}")
+    if any(len(line.description or "") > MAX_DESCRIPTION for line in bill.lines):
+        raise Refused(f"a line's description has at most {MAX_DESCRIPTION} characters")
+    return bill
+
+
+def _intent(invoice: Record) -> Record:
+    """What the invoice was made for, whatever it holds so far."""
+    return {name: invoice[name] for name in ("id", "status", "currency")} | {"total": invoice["metadata"].get(TOTAL, 0)}

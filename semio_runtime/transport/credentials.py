@@ -1,0 +1,134 @@
+"""A connection's secrets, and the OAuth 2 tokens that they buy."""
+
+import asyncio
+import os
+import time
+from base64 import b64encode
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypedDict
+
+from semio_runtime.model.errors import Refused, SetupError, Unavailable
+from semio_runtime.model.http import Auth, Connector, Errors
+from semio_runtime.model.settings import Connection, Secret
+from semio_runtime.store import Store
+from semio_runtime.transport.failures import judge
+from semio_runtime.transport.messages import Answer, Message, fits_header
+from semio_runtime.transport.wire import Break, Wire
+
+EARLY_S = 60
+"""A token is renewed this long before it expires."""
+
+_TOKEN_ERRORS = Errors(failed="error", code="error || status", message="error_description || message")
+
+
+@dataclass(frozen=True, slots=True)
+class Vault:
+    """Where secrets come from, where tokens are kept, and who is told of both so that logs can be scrubbed."""
+
+    store: Store
+    on_secret: Callable[[str], None]
+    read_block: Callable[[str], str]
+
+    async def secrets(self, name: str, connection: Connection, connector: Connector) -> dict[str, str]:
+        if lack := connection.lacks(connector):
+            raise SetupError(f"The connection {name} cannot be used: {lack}.")
+        secrets = {
+            key: await asyncio.to_thread(self.read, secret) if secret.block else self.read(secret)
+            for key, secret in connection.secrets.items()
+        }
+        if not fits_header(secrets.get("token", "")):
+            raise SetupError(f"The `token` of the connection {name} holds a line break or text beyond ASCII.")
+        return secrets
+
+    def basic(self, user: str, password: str) -> str:
+        encoded = b64encode(f"{user}:{password}".encode()).decode()
+        self.on_secret(encoded)
+        return f"Basic {encoded}"
+
+    def read(self, secret: Secret) -> str:
+        found = self.read_block(secret.block) if secret.block else secret.value or os.environ.get(secret.env or "", "")
+        if value := found.strip():
+            self.on_secret(value)
+        return value
+
+
+class Grant(TypedDict):
+    access: str
+    refresh: str | None
+    renew_at: float | None
+    base_url: str | None
+
+
+class OAuth:
+    """One connection's tokens. They live in the store, so that every process trades a refresh token only once.
+
+    They are kept under a hash of the configured credentials: new ones, after a reconnection, start afresh.
+    """
+
+    def __init__(self, name: str, auth: Auth, url: str, secrets: dict[str, str], vault: Vault, wire: Wire) -> None:
+        self._name, self._auth, self._url, self._secrets = name, auth, url, secrets
+        self._vault, self._wire = vault, wire
+        self._key = vault.store.keyring.hash(url, secrets["client_id"], secrets.get("refresh_token", ""))
+        self._renewing = asyncio.Lock()
+        self._grant: Grant | None = None
+        self._refusal: str | None = None
+
+    async def grant(self, rejected: str | None = None) -> Grant:
+        """Return a grant that has not expired, and whose access token is not the one `rejected`."""
+        async with self._renewing:
+            if self._refusal is not None:
+                raise Refused(self._refusal, 401)
+            if self._grant is None or not _usable(self._grant, rejected):
+                self._grant = await asyncio.to_thread(self._renew, rejected, asyncio.get_running_loop())
+            return self._grant
+
+    def _renew(self, rejected: str | None, loop: asyncio.AbstractEventLoop) -> Grant:
+        """Runs on a thread, which cancelling a run does not stop between trading a token and saving the next."""
+        values = self._vault.store.values
+        with values.locked("token", self._key):
+            grant: Grant | None = values.get("token", self._key)
+            if grant is None or not _usable(grant, rejected):
+                refresh = grant["refresh"] if grant else self._secrets.get("refresh_token")
+                self._vault.on_secret(refresh or self._secrets["client_secret"])
+                asking = asyncio.run_coroutine_threadsafe(self._ask(refresh), loop)
+                grant = self._granted(asking.result(), refresh)
+                values.put("token", self._key, grant)
+        for token in filter(None, (grant["access"], grant["refresh"])):
+            self._vault.on_secret(token)
+        return grant
+
+    async def _ask(self, refresh: str | None) -> Answer | Break:
+        client = {name: self._secrets[name] for name in ("client_id", "client_secret")}
+        form: dict[str, str | None] = {"grant_type": "client_credentials", "scope": self._auth.scope}
+        if refresh:
+            form = {"grant_type": "refresh_token", "refresh_token": refresh}
+        headers = {"accept": "application/json"}
+        if self._auth.client_auth == "basic":
+            headers["authorization"] = self._vault.basic(*client.values())
+        else:
+            form |= client
+        content, media_type = Message("POST", self._url, body=form, encoding="form").content()
+        return await self._wire.exchange("POST", self._url, headers | {"content-type": str(media_type)}, content)
+
+    def _granted(self, answer: Answer | Break, refresh: str | None) -> Grant:
+        failure = judge(answer, _TOKEN_ERRORS)
+        if failure and failure.means in ("busy", "throttled", "unsure"):
+            raise Unavailable(f"no token could be had ({failure.cause})")
+        body = answer.body if isinstance(answer, Answer) and isinstance(answer.body, dict) else {}
+        if failure or not isinstance(body.get("access_token"), str):
+            cause = failure.cause if failure else "the answer has no access_token"
+            advice = "Reconnect it with a new `refresh_token`" if refresh else "Check `client_id` and `client_secret`"
+            self._refusal = f"{self._name}: the vendor gave no token ({cause}). {advice}."
+            raise Refused(self._refusal, 401)
+        lifetime = float(body.get("expires_in") or 0)
+        return Grant(
+            access=body["access_token"],
+            refresh=(body.get("refresh_token") or refresh) if refresh else None,
+            renew_at=time.time() + lifetime - min(EARLY_S, lifetime / 10) if lifetime else None,
+            base_url=body.get(self._auth.base_url_from),
+        )
+
+
+def _usable(grant: Grant, rejected: str | None) -> bool:
+    return grant["access"] != rejected and (grant["renew_at"] is None or time.time() < grant["renew_at"])

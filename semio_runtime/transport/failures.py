@@ -1,0 +1,88 @@
+"""What an answer means, by a connector's error rules."""
+
+import time
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+
+from semio_runtime.catalog.selectors import search
+from semio_runtime.model.errors import Held, Lost, NotFound, Refused, StepError, Unavailable
+from semio_runtime.model.http import ErrorRule, Errors, Meaning
+from semio_runtime.transport.messages import Answer
+from semio_runtime.transport.wire import Break
+
+MAX_QUOTED = 600
+"""A longer message from the vendor is left out, not cut: half of a personal value would escape the scrubbing."""
+
+_BY_STATUS: dict[int, Meaning] = {401: "expired", 404: "absent", 408: "unsure", 410: "absent", 429: "throttled"}
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    means: Meaning
+    cause: str
+    status: int | None = None
+    code: str | None = None
+    wait_s: float = 0
+    running: bool = False
+    lasting: bool = False
+
+    def error(self, connection: str, write: bool) -> StepError:
+        message = f"{connection}: {self.cause}"
+        if self.means == "held":
+            return Held(message)
+        if self.means == "unsure" and write:
+            return Lost(message, self.running)
+        if self.means in ("refused", "expired", "absent"):
+            return (NotFound if self.means == "absent" else Refused)(message, self.status, self.code)
+        return Unavailable(message)
+
+
+def judge(answer: Answer | Break, errors: Errors, patient: bool = True) -> Failure | None:
+    """None is success. A sandbox needs none of the waits that rules ask for, so there `patient` is false."""
+    if isinstance(answer, Break):
+        means: Meaning = "unsure" if answer.sent else "refused" if answer.lasting else "busy"
+        return Failure(means, answer.cause, running=answer.running, lasting=answer.lasting)
+    status, body = answer.status, answer.body
+    if status < 300 and not (errors.failed and search(errors.failed, body)):
+        return None
+    code, said = (_said(selector, answer) for selector in (errors.code, errors.message))
+    rule = next((rule for rule in errors.rules if _applies(rule, answer, code)), None) or _usual(status)
+    cause = " ".join(filter(None, (f"HTTP {status}", code))) + (f": {said}" if said else "")
+    if rule.advice:
+        cause = f"{cause.rstrip('.')}. {rule.advice}"
+    wait_s = _retry_after(answer) or rule.wait_s * patient
+    # A gateway that gives up has not stopped the server behind it.
+    return Failure(rule.means, cause, status, code, wait_s, running=status == 504)
+
+
+def _usual(status: int) -> ErrorRule:
+    if 300 < status < 400:
+        # 302 and 303 are also how a server says that a write is done.
+        advice = "This redirect is not followed: check `base_url`."
+        return ErrorRule(means="unsure" if status in (302, 303) else "refused", advice=advice)
+    advice = "Check the connection's credentials." if status == 401 else ""
+    return ErrorRule(means=_BY_STATUS.get(status, "unsure" if status >= 500 else "refused"), advice=advice)
+
+
+def _applies(rule: ErrorRule, answer: Answer, code: str | None) -> bool:
+    return (
+        (not rule.status or answer.status in rule.status)
+        and (not rule.code or code in rule.code)
+        and all(answer.headers.get(name) == value for name, value in rule.header.items())
+        and (rule.when is None or bool(search(rule.when, answer.body)))
+    )
+
+
+def _said(selector: str | None, answer: Answer) -> str | None:
+    found = search(selector, answer.body) if selector else None
+    return str(found).strip() if isinstance(found, str | int) and len(str(found)) <= MAX_QUOTED else None
+
+
+def _retry_after(answer: Answer) -> float:
+    given = answer.headers.get("retry-after", "")
+    try:
+        if given.replace(".", "", 1).isdecimal():
+            return float(given)
+        return max(0, parsedate_to_datetime(given).timestamp() - time.time())
+    except ValueError:
+        return 0

@@ -1,0 +1,144 @@
+"""Keeps calls under a rate limit: one that is declared, or one that throttled answers reveal."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+
+SHARE = 0.95
+"""How much of a limit is used. The rest absorbs the calls that the network bunches together."""
+CATCH_UP_S = 0.025
+"""Lateness up to this is made good, so that a busy event loop does not lower the rate."""
+SLICE_S = 1
+
+WINDOWS_S = (1, 2, 5, 10, 30, 60)
+"""The periods over which vendors count calls, tried in turn."""
+RUN = 3
+"""This many throttled answers in a row mean a limit. Fewer are taken for chance."""
+PROBE_STEP = 0.1
+STALLED_S = 130
+
+
+class Spacing:
+    """Lets calls go one at a time, `interval` apart."""
+
+    def __init__(self, interval: float) -> None:
+        self.interval = interval
+        self.due = 0.0
+
+    async def wait(self) -> None:
+        while (early := self.due - time.monotonic()) > 0:
+            await asyncio.sleep(early)
+        self.due = max(self.due, time.monotonic() - CATCH_UP_S) + self.interval
+
+
+class Pacer:
+    """One declared limit. Processes share it by taking turns: each reserves just the time that its queue needs."""
+
+    def __init__(self, rate: float, reserve: Callable[[float], float]) -> None:
+        self._spacing = Spacing(1 / (rate * SHARE))
+        self._reserve = reserve
+        self._queue = asyncio.Lock()
+        self._waiting = 0
+        self._left = 0
+
+    async def turn(self) -> None:
+        spacing = self._spacing
+        self._waiting += 1
+        try:
+            async with self._queue:
+                if not self._left:
+                    calls = max(1, min(self._waiting, int(SLICE_S / spacing.interval)))
+                    starts_in = await asyncio.to_thread(self._reserve, calls * spacing.interval)
+                    if starts_in > CATCH_UP_S:
+                        spacing.due = max(spacing.due, time.monotonic() + starts_in - CATCH_UP_S)
+                    self._left = calls
+                await spacing.wait()
+                self._left -= 1
+        finally:
+            self._waiting -= 1
+
+
+@dataclass(slots=True)
+class Ticket:
+    sent: float
+    throttled: bool = False
+
+
+class Governor:
+    """Finds a limit that nobody declared, and keeps just under it.
+
+    When throttling sets in, the calls accepted in the last window are taken for the limit, and sending resumes as
+    the oldest of them leaves it. If that is throttled too, the window must be longer. Since the guess may be low or
+    the limit lifted, the rate is later raised on trial, and ever more rarely while those trials fail.
+    """
+
+    def __init__(self) -> None:
+        self._tickets: deque[Ticket] = deque()
+        self._spacing = Spacing(0)
+        self._queue = asyncio.Lock()
+        self._window = 0
+        self._run = 0
+        self._onset = 0.0
+        self._slowed_at = 0.0
+        self._resume_at = 0.0
+        self._recovered = True
+        self._hold = 2
+        self._trial_at = 0.0
+        self._trial_step = 0.0
+
+    @property
+    def stalled(self) -> bool:
+        """Nothing has been accepted for longer than any window, so a quota is spent and waiting will not help."""
+        return not self._recovered and self._slowed_at - self._onset > STALLED_S
+
+    async def admit(self) -> Ticket:
+        if self._spacing.interval:
+            async with self._queue:
+                if not self.stalled:
+                    await self._spacing.wait()
+        ticket = Ticket(time.monotonic())
+        self._tickets.append(ticket)
+        while self._tickets[0].sent < ticket.sent - 2 * STALLED_S:
+            self._tickets.popleft()
+        return ticket
+
+    def accepted(self, ticket: Ticket) -> None:
+        if ticket.sent <= self._slowed_at:
+            return
+        self._run = 0
+        if not self._recovered:
+            self._recovered = True
+            self._trial_at = ticket.sent + self._hold * WINDOWS_S[self._window]
+        elif self._spacing.interval and ticket.sent > self._trial_at:
+            self._trial_step = 2 * self._trial_step or PROBE_STEP
+            self._spacing.interval /= 1 + min(self._trial_step, 1)
+            self._trial_at = ticket.sent + 2 * WINDOWS_S[self._window]
+
+    def throttled(self, ticket: Ticket, wait_s: float) -> None:
+        ticket.throttled = True
+        if ticket.sent > self._slowed_at:
+            self._run += 1
+            if not self._recovered:
+                self._window = min(self._window + 1, len(WINDOWS_S) - 1)
+            elif self._trial_step or self._run >= RUN:
+                self._onset = ticket.sent
+                self._hold *= 4 if self._trial_step == PROBE_STEP else 1
+            else:
+                return
+            self._slowed_at, self._recovered, self._trial_step = time.monotonic(), False, 0
+            self._resume_at = self._slowed_at + wait_s
+        if not self._recovered:
+            self._slow_down()
+
+    def _slow_down(self) -> None:
+        """Calls still in flight count as accepted, so this runs again as each of them turns out throttled."""
+        window = WINDOWS_S[self._window]
+        since = self._onset - window
+        accepted = [each.sent for each in self._tickets if each.sent > since and not each.throttled]
+        self._spacing.interval = window / (max(1, len(accepted)) * SHARE)
+        frees_at = accepted[0] + window / SHARE if accepted else 0
+        if frees_at < self._slowed_at - window / 2:
+            frees_at = self._slowed_at + window / 2
+        self._spacing.due = max(self._resume_at, frees_at)

@@ -1,0 +1,225 @@
+"""One connection in use: every call to it goes through `Session.send`."""
+
+import asyncio
+import time
+from collections.abc import Callable, Coroutine
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from functools import cached_property, partial
+from typing import Any, TypeVar, cast
+from urllib.parse import parse_qsl, urljoin, urlsplit
+
+from semio_runtime.catalog.selectors import search
+from semio_runtime.model.base import Json
+from semio_runtime.model.errors import BadOutput, Refused, SetupError, Unavailable
+from semio_runtime.model.http import Connector, Identity, Limit
+from semio_runtime.model.settings import Connection
+from semio_runtime.transport.credentials import OAuth, Vault
+from semio_runtime.transport.failures import Failure, judge
+from semio_runtime.transport.messages import Answer, Message, Meter, segment, urlencoded
+from semio_runtime.transport.pacing import Governor, Pacer
+from semio_runtime.transport.retries import MAX_WAIT_S, Retries
+from semio_runtime.transport.templates import render
+from semio_runtime.transport.wire import Break, Wire, is_loopback, same_origin
+
+T = TypeVar("T")
+
+MAX_REDIRECTS = 5
+
+_HEADERS = {"accept": "application/json", "accept-encoding": "gzip", "user-agent": "semio"}
+
+
+class Session:
+    def __init__(self, name: str, connection: Connection, connector: Connector, vault: Vault) -> None:
+        self.name, self.connection, self.connector = name, connection, connector
+        self.concurrency = connection.concurrency or connector.concurrency
+        self._vault = vault
+        self._prefix = connector.prefix.replace("{account}", segment(connection.account or "-")).rstrip("/")
+        self._base = (connection.base_url or connector.base_url or "").rstrip("/").removesuffix(self._prefix)
+        self._sandbox = connector.hosted and is_loopback(self._base)
+        self._headers = _HEADERS | {name.lower(): value for name, value in connector.headers.items()}
+        self._slots = asyncio.Semaphore(self.concurrency)
+        self._governor = Governor()
+        self._wires: dict[str, Wire] = {}
+        self._remembered: dict[str, asyncio.Task[Any]] = {}
+        self._secrets: dict[str, str] | None = None
+        self._oauth: OAuth | None = None
+        self._pacers: list[tuple[str, Pacer]] = []
+
+    @cached_property
+    def environment(self) -> str:
+        """Part of every ledger key, so it is told with no call to the vendor. It may read a block, which blocks."""
+        if self.connection.environment:
+            return self.connection.environment
+        if self._sandbox:
+            return "sandbox"
+        identity, secret = self.connector.identity, self.connection.token
+        if identity is None:
+            return "live"
+        token = self._vault.read(secret) if secret and identity.test_tokens else ""
+        tests = [(token, identity.test_tokens), (urlsplit(self._base).hostname or "", identity.test_hosts)]
+        return "test" if any(fnmatchcase(value, glob) for value, globs in tests for glob in globs) else "live"
+
+    async def account(self) -> str:
+        """The vendor's id of the account. It is asked for once, and kept for as long as the credentials stay."""
+        identity = self.connector.identity
+        if self.connection.account or identity is None:
+            return self.connection.account or self._base or self.name
+        return await self.remember("account", partial(self._stored_account, identity))
+
+    async def identify(self, identity: Identity) -> str:
+        answer = await self.send(render(identity.request, {"account": self.connection.account}), Meter())
+        if (found := search(identity.id, answer.body)) is None:
+            raise BadOutput(f"{self.name}: the answer does not say which account it is. Check `base_url`.")
+        return str(found)
+
+    async def remember(self, name: str, fetch: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        """Fetch a fact about the account once a run, however many rows ask at once. A failure is not kept."""
+        task = self._remembered.get(name)
+        if task is None or (task.done() and (task.cancelled() or task.exception())):
+            task = self._remembered[name] = asyncio.create_task(fetch())
+        result: T = task.result() if task.done() else await asyncio.shield(task)
+        return result
+
+    async def send(self, message: Message, meter: Meter) -> Answer:
+        """Raises Refused, Unavailable or Held; or Lost, for a write that may have happened."""
+        for _ in range(MAX_REDIRECTS + 1):
+            retries = Retries(message.write, self._oauth_is_used, self._governor, meter)
+            outcome = await retries.run(partial(self._attempt, message, meter))
+            if isinstance(outcome, Failure):
+                meter.errors += outcome.means != "absent"
+                raise outcome.error(self.name, message.write)
+            if outcome.status < 300:
+                return outcome
+            message = replace(message, path=urljoin(outcome.url, outcome.headers["location"]), query={})
+        raise Refused(f"{self.name}: more than {MAX_REDIRECTS} redirects in a row")
+
+    async def aclose(self) -> None:
+        for task in self._remembered.values():
+            task.cancel()
+        for wire in self._wires.values():
+            await wire.aclose()
+
+    @property
+    def _oauth_is_used(self) -> bool:
+        return self.connection.client_id is not None and bool(
+            self.connection.token_url or self.connector.auth.token_url
+        )
+
+    async def _attempt(self, message: Message, meter: Meter) -> Answer | Failure:
+        secrets = self._secrets if self._secrets is not None else await self.remember("secrets", self._sign_in)
+        for glob, pacer in self._pacers:
+            if fnmatchcase(message.path, glob):
+                await pacer.turn()
+        try:
+            async with self._slots:
+                ticket = await self._governor.admit()
+                grant = await self._oauth.grant() if self._oauth else None
+                token = grant["access"] if grant else secrets.get("token", "")
+                base = ((grant and grant["base_url"]) or self._base).rstrip("/")
+                meter.calls += 1
+                started = time.monotonic()
+                answer = await self._exchange(message, base, token)
+                meter.latency_ms += (time.monotonic() - started) * 1000
+            if isinstance(answer, Answer) and _is_followed(message, answer):
+                return answer
+            failure = judge(answer, self.connector.errors, patient=not self._sandbox)
+            if failure and failure.means == "throttled":
+                self._governor.throttled(ticket, min(failure.wait_s, MAX_WAIT_S))
+            elif isinstance(answer, Answer):
+                self._governor.accepted(ticket)
+            if failure and failure.means == "expired" and self._oauth:
+                await self._oauth.grant(rejected=token)
+        except Unavailable as error:
+            return Failure("busy", str(error))
+        return failure or cast(Answer, answer)
+
+    async def _exchange(self, message: Message, base: str, token: str) -> Answer | Break:
+        auth = self.connector.auth
+        headers = self._headers | {name.lower(): value for name, value in message.headers.items()}
+        query: dict[str, Json] = {**self.connector.query, **message.query}
+        if auth.kind == "bearer":
+            headers["authorization"] = f"{auth.prefix or 'Bearer '}{token}"
+        elif auth.kind == "header":
+            headers[str(auth.name).lower()] = auth.prefix + token
+        elif auth.kind == "query":
+            query[str(auth.name)] = token
+        if message.path.startswith("/"):
+            url = base + self._prefix + message.path
+        elif same_origin(message.path, base):
+            url = message.path.partition("#")[0]
+            for name, _ in parse_qsl(urlsplit(url).query):
+                query.pop(name, None)
+        else:
+            raise Refused(f"{self.name}: a link in an answer leads to another host, where credentials are never sent")
+        try:
+            if spelled := urlencoded(query, repeat_lists=True):
+                url += ("&" if "?" in url else "?") + spelled
+            content, media_type = message.content()
+        except UnicodeError:
+            raise Refused(f"{self.name}: a value is not valid Unicode text") from None
+        if media_type:
+            headers.setdefault("content-type", media_type)
+        return await self._wire(base).exchange(message.method, url, headers, content)
+
+    def _wire(self, url: str) -> Wire:
+        if url not in self._wires:
+            self._wires[url] = Wire(url, self.connection.timeout_s, self.connection.max_answer_mb)
+        return self._wires[url]
+
+    async def _sign_in(self) -> dict[str, str]:
+        secrets = await self._vault.secrets(self.name, self.connection, self.connector)
+        if not self._base:
+            raise SetupError(f"The connection {self.name} cannot be used: it needs `base_url`.")
+        auth = self.connector.auth
+        if auth.kind == "basic":
+            self._headers["authorization"] = self._vault.basic(secrets["username"], secrets.get("password", ""))
+        elif self._oauth_is_used:
+            url = self.connection.token_url or self._token_url(str(auth.token_url))
+            self._oauth = OAuth(self.name, auth, url, secrets, self._vault, self._wire(url))
+        self._pacers = self._declared_pacers()
+        self._secrets = secrets
+        return secrets
+
+    def _token_url(self, declared: str) -> str:
+        """A sandbox's credentials never go to the vendor's own token service."""
+        return self._base + urlsplit(declared).path if self._sandbox or declared.startswith("/") else declared
+
+    async def _stored_account(self, identity: Identity) -> str:
+        store = self._vault.store
+        secrets = await self.remember("secrets", self._sign_in)
+        key = store.keyring.hash(self._base, *(secrets[name] for name in sorted(secrets)))
+        account: str | None = await asyncio.to_thread(store.values.get, "account", key)
+        if account is None:
+            try:
+                account = await self.identify(identity)
+            except Refused as error:
+                if error.status != 403:
+                    raise
+                advice = "If the credential may not read the account's own details, set the connection's `account`."
+                raise Refused(f"{str(error).rstrip('.')}. {advice}", error.status, error.code) from None
+            await asyncio.to_thread(store.values.put, "account", key, account)
+        return account
+
+    def _declared_pacers(self) -> list[tuple[str, Pacer]]:
+        """Calls are evenly spaced, so of several limits on one path only the slowest matters."""
+        limits = [] if self._sandbox else list(self.connector.limits)
+        if self.connection.rate:
+            limits = [limit for limit in limits if limit.path != "*"] + [Limit(calls=self.connection.rate)]
+        rates: dict[str, float] = {}
+        for limit in sorted(limits, key=lambda limit: limit.path == "*"):
+            if limit.environment in (None, self.environment):
+                rates[limit.path] = min(limit.calls / limit.seconds, rates.get(limit.path, float("inf")))
+        reserve, owner = self._vault.store.pacing.reserve, self.connection.account or self.name
+        return [
+            (path, Pacer(rate, partial(reserve, f"{self.connector.name} {owner} {path}")))
+            for path, rate in rates.items()
+        ]
+
+
+def _is_followed(message: Message, answer: Answer) -> bool:
+    """A redirect is followed only on the same host, and only where it means that the request was not served."""
+    moved = answer.status in (307, 308) or (answer.status in (301, 302, 303) and message.method == "GET")
+    if not moved or "location" not in answer.headers or (message.write and answer.status < 307):
+        return False
+    return same_origin(urljoin(answer.url, answer.headers["location"]), answer.url)

@@ -1,0 +1,78 @@
+"""The connections of one run, and the test of whether each works."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+from semio_runtime.model.catalog import Catalog
+from semio_runtime.model.errors import SemioError
+from semio_runtime.model.http import Connector, Request
+from semio_runtime.model.settings import Settings
+from semio_runtime.store import Store
+from semio_runtime.transport.credentials import Vault
+from semio_runtime.transport.messages import Meter
+from semio_runtime.transport.session import Session
+from semio_runtime.transport.templates import render
+
+
+@dataclass(frozen=True, slots=True)
+class Probe:
+    connection: str
+    ok: bool | None
+    """None where the connector has no read that could be tried."""
+    detail: str
+
+
+class Sessions:
+    """Use it on one event loop. Nothing is read, and no connection opened, before the first call."""
+
+    def __init__(
+        self,
+        catalog: Catalog,
+        settings: Settings,
+        store: Store,
+        on_secret: Callable[[str], None],
+        read_block: Callable[[str], str],
+    ) -> None:
+        self._catalog, self._settings = catalog, settings
+        self._vault = Vault(store, on_secret, cache(read_block))
+        self._sessions: dict[str, Session] = {}
+
+    def get(self, name: str) -> Session | None:
+        if name not in self._sessions and (connection := self._settings.connections.get(name)):
+            connector = self._catalog.connectors.get(connection.connector) or Connector(name=connection.connector)
+            self._sessions[name] = Session(name, connection, connector, self._vault)
+        return self._sessions.get(name)
+
+    async def probe(self) -> list[Probe]:
+        """Make one harmless read at every connection, and say what is wrong with those that fail."""
+        sessions = filter(None, map(self.get, self._settings.connections))
+        return list(await asyncio.gather(*map(self._probe, sessions)))
+
+    async def aclose(self) -> None:
+        for session in self._sessions.values():
+            await session.aclose()
+
+    async def _probe(self, session: Session) -> Probe:
+        name, identity, expected = session.name, session.connector.identity, session.connection.account
+        try:
+            if identity is not None:
+                account = await session.identify(identity)
+                if expected and expected != account and "{account}" not in session.connector.prefix:
+                    return Probe(name, False, f"`account` is {expected}, but the credentials open {account}")
+                return Probe(name, True, f"{session.environment} account {expected or account}")
+            if request := self._plain_read(session.connector.name):
+                await session.send(render(request, {}), Meter())
+                return Probe(name, True, f"GET {request.path} was answered")
+            await self._vault.secrets(name, session.connection, session.connector)
+        except SemioError as error:
+            return Probe(name, False, str(error).removeprefix(f"{name}: "))
+        return Probe(name, None, "not tried: the connector has no `identity`, and no GET that needs no input")
+
+    def _plain_read(self, connector: str) -> Request | None:
+        for tool in self._catalog.tools.values():
+            harmless = tool.effect == "read" and not tool.destructive and not any(i.required for i in tool.inputs)
+            if tool.connector == connector and harmless and tool.request and tool.request.method == "GET":
+                return tool.request
+        return None

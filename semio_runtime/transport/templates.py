@@ -1,0 +1,76 @@
+"""Fills a declared request's placeholders. A value is spelled for the place where it lands, and never read again."""
+
+import re
+from collections.abc import Mapping
+from decimal import Decimal, InvalidOperation
+
+from semio_runtime.model.base import Json
+from semio_runtime.model.errors import Refused
+from semio_runtime.model.http import PLACEHOLDER, Request
+from semio_runtime.transport.messages import Message, fits_header, quoted, segment, text
+
+
+class _Absent(Exception):
+    """Carries the placeholder that has no value."""
+
+
+def render(request: Request, values: Mapping[str, Json], write: bool = False) -> Message:
+    try:
+        path = PLACEHOLDER.sub(lambda match: _in_path(match, values), request.path)
+    except _Absent as absent:
+        raise Refused(f"the request's path needs `{absent}`, which has no value") from None
+    headers = {name: text(value) for name, value in _members(request.headers, values).items()}
+    for name, value in headers.items():
+        if not fits_header(value):
+            raise Refused(f"the value for the header {name} holds a line break, outer spaces or text beyond ASCII")
+    body = _members({"": request.body}, values).get("")
+    if body is None and isinstance(request.body, dict):
+        body = {}
+    return Message(request.method, path, _members(request.query, values), body, request.encoding, headers, write)
+
+
+def _members(template: Mapping[str, Json], values: Mapping[str, Json]) -> dict[str, Json]:
+    filled = {}
+    for key, member in template.items():
+        try:
+            filled[key] = _fill(member, values)
+        except _Absent:
+            continue
+    return filled
+
+
+def _fill(template: Json, values: Mapping[str, Json]) -> Json:
+    """A container that loses all its members is itself absent, so that `{address: {}}` never wipes an address."""
+    if isinstance(template, str):
+        if whole := PLACEHOLDER.fullmatch(template):
+            return _value(whole, values)
+        return PLACEHOLDER.sub(lambda match: text(_value(match, values)), template)
+    if not (template and isinstance(template, dict | list)):
+        return template
+    keyed = template if isinstance(template, dict) else {str(index): each for index, each in enumerate(template)}
+    if not (filled := _members(keyed, values)):
+        raise _Absent
+    return filled if isinstance(template, dict) else list(filled.values())
+
+
+def _in_path(match: re.Match[str], values: Mapping[str, Json]) -> str:
+    value = _value(match, values)
+    return "/".join(map(segment, text(value).split("/"))) if match[2] == "segments" else segment(value)
+
+
+def _value(match: re.Match[str], values: Mapping[str, Json]) -> Json:
+    value: Json = values
+    for name in match[1].split("."):
+        value = value.get(name) if isinstance(value, Mapping) else None
+    if value is None:
+        raise _Absent(match[1])
+    if match[2] == "quoted":
+        return quoted(value)
+    if match[2] == "number":
+        try:
+            if (number := Decimal(str(value))).is_finite():
+                return number
+        except InvalidOperation:
+            pass
+        raise Refused(f"`{match[1]}` is not a number")
+    return value
