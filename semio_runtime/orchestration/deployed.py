@@ -1,0 +1,87 @@
+"""The flow that a deployment runs, under `semio serve` or on a worker."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+
+from prefect import Flow, State
+from prefect.client.orchestration import get_client
+from prefect.client.schemas.responses import DeploymentResponse
+from prefect.logging import get_run_logger
+
+from semio_runtime.catalog import load_workspace
+from semio_runtime.execution import open_store
+from semio_runtime.governance.certificates import certify
+from semio_runtime.governance.keyring import Keyring
+from semio_runtime.model.base import Json
+from semio_runtime.model.certificates import Certificate
+from semio_runtime.model.errors import InputError, SetupError
+from semio_runtime.model.jobs import Job
+from semio_runtime.orchestration import shipping
+from semio_runtime.orchestration.compiling import FLOW_OPTIONS, taking
+from semio_runtime.orchestration.connecting import read_block
+from semio_runtime.orchestration.forms import parameter_name
+from semio_runtime.orchestration.performing import Site, current_context, opened, perform, seal_stored
+from semio_runtime.orchestration.pins import AD_HOC, Origin, pinned
+from semio_runtime.orchestration.stepping import Ending, safe
+from semio_runtime.planning import Planner
+
+
+def deployed_flow(run_id: UUID | str, root: Path | None = None) -> Flow[..., Any]:
+    """The flow for one run. Without `root` it is on a worker, and takes the workspace from the store.
+
+    All that can go wrong is left to the flow's body, so that it ends as a Failed run that says why.
+    """
+    client = get_client(sync_client=True)
+    run = client.read_flow_run(UUID(str(run_id)))
+    assert run.deployment_id
+    deployment = client.read_deployment(run.deployment_id)
+
+    def body(**_: Any) -> State[Any]:
+        with ExitStack() as stack:
+            try:
+                ending = _perform(deployment, root, stack)
+            except Exception as error:
+                ending = Ending(error=safe(error))
+        if ending.error:
+            get_run_logger().error("%s", ending.error)
+        return ending.state().model_copy(update={"data": None})
+
+    keywords = {name: Any for name in run.parameters if name == parameter_name(name)}
+    return Flow(taking(body, keywords), deployment.name, deployment.version, **FLOW_OPTIONS)
+
+
+def _perform(deployment: DeploymentResponse, root: Path | None, stack: ExitStack) -> Ending:
+    form = deployment.parameter_openapi_schema or {}
+    keyring = Keyring.open(root) if root else shipping.worker_keyring()
+    seal_stored(form, keyring)
+    if root:
+        workspace = load_workspace(root)
+        store = stack.enter_context(open_store(workspace, partial(read_block, root)))
+    elif origin := Origin.of(deployment):
+        workspace, store = stack.enter_context(shipping.fetched(origin, keyring))
+    else:
+        raise SetupError("This deployment was not made by `semio deploy`.")
+    site = Site(workspace, Planner(workspace.catalog, workspace.settings, workspace.locate), store)
+    run = current_context().flow_run
+    assert run
+    if deployment.version == AD_HOC:
+        return perform(site, *_ad_hoc(site, opened(run.parameters, keyring)))
+    if (certificate := pinned(store, deployment.version)) is None:
+        raise SetupError("The store does not hold this deployment's plan. Run `semio deploy` or `semio serve` again.")
+    return perform(site, certificate, run.parameters)
+
+
+def _ad_hoc(site: Site, values: Mapping[str, Json]) -> tuple[Certificate, dict[str, Json]]:
+    """A bare have and want only ever reads."""
+    types = site.workspace.catalog.types
+    for name in ("have", "want"):
+        if not isinstance(values.get(name), str) or values[name] not in types:
+            raise InputError(f"`{name}` must be one of the workspace's types, such as core.email@1.")
+    job = Job.wanting([values["have"]], [values["want"]])
+    plan = site.planner.plan(job, runnable=True)
+    certificate = certify(site.workspace, site.planner, plan, site.store.keyring)
+    return certificate, {parameter_name(name): values.get("value") for name in job.inputs}

@@ -1,0 +1,240 @@
+"""Keeps a Prefect server's deployments in step with a workspace."""
+
+import difflib
+import itertools
+from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.actions import DeploymentScheduleCreate, WorkPoolCreate
+from prefect.client.schemas.objects import ConcurrencyOptions
+from prefect.client.schemas.responses import DeploymentResponse
+from prefect.client.schemas.schedules import CronSchedule, IntervalSchedule, RRuleSchedule
+from prefect.exceptions import ObjectNotFound
+from pydantic import ValidationError
+
+from semio_runtime.catalog import Workspace
+from semio_runtime.governance.certificates import certify
+from semio_runtime.model.base import suggestion
+from semio_runtime.model.certificates import Certificate
+from semio_runtime.model.deployments import Deployment, Schedule, WorkPool
+from semio_runtime.model.errors import DefinitionError, InputError, NoPlan, Rejected, SetupError
+from semio_runtime.model.plans import Plan
+from semio_runtime.orchestration import shipping
+from semio_runtime.orchestration.connecting import configured_api, pointed_at
+from semio_runtime.orchestration.forms import Form, goal_form, job_form, with_blocks
+from semio_runtime.orchestration.outcomes import Deployed
+from semio_runtime.orchestration.performing import Site
+from semio_runtime.orchestration.pins import AD_HOC, ORIGIN, Origin, pin, pinned
+from semio_runtime.orchestration.sealing import ENTRYPOINT, seal
+from semio_runtime.orchestration.servers import API_VARIABLE, served_api
+
+RUN_GOAL = "run-goal"
+_ANCHOR = (2024, 1, 1)
+"""Intervals count from this midnight, a Monday's, so that deploying again does not move them."""
+
+
+def deploy(site: Site, pool: str | None, jobs: Sequence[str]) -> list[Deployed]:
+    workspace = site.workspace
+    for job in jobs:
+        if job not in (*workspace.jobs, RUN_GOAL):
+            raise InputError(f"There is no job named {job}.{suggestion(job, workspace.jobs)}")
+    try:
+        default = WorkPool(name=pool) if pool else None
+    except ValidationError:
+        raise InputError("A work pool's name cannot hold any of / % & > <.") from None
+    chosen = [each for each in declared(workspace) if not jobs or each.job in jobs]
+    placed = [each.model_copy(update={"work_pool": each.work_pool or default}) for each in chosen]
+    shipping.check_shippable(workspace, site.store)
+    if not (placed := [each for each in placed if each.work_pool]):
+        raise InputError("No deployment names a work pool. Give one with --pool, or as `work_pool` in deployments/.")
+    if not (api := configured_api() or served_api(workspace.root)):
+        raise SetupError(f"There is no Prefect server to deploy to. Set {API_VARIABLE}, or start `semio serve`.")
+    with pointed_at(api) as client:
+        registry = Registry(site, client, seals=api == served_api(workspace.root))
+        registry.check(placed)
+        # Before planning: a policy that now forbids a job must reach the workers although that job is refused.
+        shipping.publish(workspace, site.store, registry.workspace_name)
+        for name in {each.work_pool.name for each in placed if each.work_pool}:
+            _ensure_pool(client, name)
+        return [*map(registry.put, placed), *(() if jobs else registry.remove_undeclared(pooled=True))]
+
+
+def declared(workspace: Workspace) -> list[Deployment]:
+    """Those of deployments/, one for each job under the job's own name, and `run-goal`."""
+    plain = [Deployment(name=job, job=job) for job in (*workspace.jobs, RUN_GOAL)]
+    return list({(each.job, each.name): each for each in (*plain, *workspace.deployments)}.values())
+
+
+class Registry:
+    """A workspace's deployments on one server. `seals` says that the server seals what is typed into their forms."""
+
+    def __init__(self, site: Site, client: SyncPrefectClient, seals: bool) -> None:
+        self._site = site
+        self._client = client
+        self._seals = seals
+        self._certificates: dict[str, Certificate] = {}
+        self._existing = dict(self._read_all())
+        self.workspace_name = site.workspace.settings.id or site.store.keyring.hash("workspace")
+
+    def check(self, deployments: Collection[Deployment]) -> None:
+        """Raise, before anything is changed, if any of them is wrong or its name is taken."""
+        for each in deployments:
+            if (found := self._existing.get((each.job, each.name))) and not self._owns(found):
+                raise SetupError(
+                    f"The Prefect server already has a deployment {each.job}/{each.name} that is not this workspace's. "
+                    "Delete it there, or give this job another id."
+                )
+            form = self._form(each)
+            place = self._site.workspace.locate("deployments", each.job, each.name)
+            for schedule in each.schedules:
+                _timing(schedule, place)
+                given = {*each.parameters, *schedule.parameters}
+                if "rows" not in given and (missing := [name for name in form["required"] if name not in given]):
+                    raise DefinitionError(
+                        f"a schedule has nobody to ask for `{missing[0]}`: add it to `parameters`", place
+                    )
+            for name in itertools.chain(each.parameters, *(schedule.parameters for schedule in each.schedules)):
+                if name not in form["properties"]:
+                    hint = suggestion(name, form["properties"])
+                    raise DefinitionError(f"the job {each.job} has no parameter `{name}`.{hint}", place)
+
+    def put(self, deployment: Deployment) -> Deployed:
+        found = self._existing.get((deployment.job, deployment.name))
+        pool = deployment.work_pool and deployment.work_pool.name
+        report: dict[str, Any] = {"name": f"{deployment.job}/{deployment.name}", "pool": pool}
+        if found and found.work_pool_name and not pool:
+            return Deployed(**report | {"pool": found.work_pool_name}, change="left on its pool")
+        try:
+            certificate = self._certificate(deployment)
+        except (NoPlan, Rejected) as error:
+            kept = str(found.id) if found else None
+            return Deployed(**report, change="refused", id=kept, details=tuple(str(error).splitlines()))
+        before = pinned(self._site.store, found.version) if found else None
+        details = _diff(before.plan, certificate.plan) if before and certificate else ()
+        return Deployed(
+            **report,
+            change="new" if not found else "new plan" if details else "same plan",
+            id=self._upsert(deployment, certificate),
+            certificate=certificate and certificate.id,
+            details=details,
+        )
+
+    def remove_undeclared(self, pooled: bool) -> Iterator[Deployed]:
+        """A schedule must not outlive its file. The runs that it had are kept."""
+        names = {(each.job, each.name) for each in declared(self._site.workspace)}
+        for name, found in self._existing.items():
+            if name not in names and self._owns(found) and bool(found.work_pool_name) == pooled:
+                self._client.delete_deployment(found.id)
+                yield Deployed(name="/".join(name), change="removed", pool=found.work_pool_name)
+
+    def _read_all(self) -> Iterator[tuple[tuple[str, str], DeploymentResponse]]:
+        offset = 0
+        while page := self._client.read_deployments(offset=offset):
+            offset += len(page)
+            wanted = {"flows": {"id": {"any_": list({str(each.flow_id) for each in page})}}}
+            flows = {f["id"]: f["name"] for f in self._client.request("POST", "/flows/filter", json=wanted).json()}
+            yield from (((flows[str(each.flow_id)], each.name), each) for each in page)
+
+    def _owns(self, found: DeploymentResponse) -> bool:
+        origin = Origin.of(found)
+        return origin is not None and origin.workspace == self.workspace_name
+
+    def _certificate(self, deployment: Deployment) -> Certificate | None:
+        site = self._site
+        if (job := site.workspace.jobs.get(deployment.job)) is None:
+            return None
+        if deployment.job not in self._certificates:
+            certificate = certify(
+                site.workspace, site.planner, site.planner.plan(job, runnable=True), site.store.keyring
+            )
+            pin(site.store, certificate)
+            self._certificates[deployment.job] = certificate
+        return self._certificates[deployment.job]
+
+    def _form(self, deployment: Deployment) -> Form:
+        workspace = self._site.workspace
+        job = workspace.jobs.get(deployment.job)
+        return (
+            job_form(job, workspace.catalog, deployment.work_pool is not None) if job else goal_form(workspace.catalog)
+        )
+
+    def _upsert(self, deployment: Deployment, certificate: Certificate | None) -> str:
+        keyring, pool, limit = self._site.store.keyring, deployment.work_pool, deployment.concurrency_limit
+        form = self._form(deployment)
+        origin = Origin(workspace=self.workspace_name, store=self._site.workspace.settings.store if pool else None)
+        about = certificate.plan.job.description if certificate else "Look something up. It only reads."
+        schedules = [
+            DeploymentScheduleCreate(
+                schedule=_timing(each, None),
+                parameters=seal(each.parameters, form, keyring),
+                **each.model_dump(include={"active", "slug"}, exclude_none=True),
+            )
+            for each in deployment.schedules
+        ]
+        deployment_id = self._client.create_deployment(
+            flow_id=self._client.create_flow_from_name(deployment.job),
+            name=deployment.name,
+            version=certificate.id if certificate else AD_HOC,
+            description=deployment.description or about,
+            entrypoint=ENTRYPOINT,
+            parameter_openapi_schema={
+                **(form if self._seals else with_blocks(form)),
+                ORIGIN: origin.model_dump(exclude_none=True),
+            },
+            # Prefect would refuse sealed values, and 1200 for an amount. The flow validates.
+            enforce_parameter_schema=False,
+            parameters=seal(deployment.parameters, form, keyring),
+            schedules=schedules,
+            tags=list(deployment.tags),
+            paused=deployment.paused,
+            concurrency_limit=limit.limit if limit else None,
+            concurrency_options=ConcurrencyOptions(collision_strategy=limit.collision_strategy) if limit else None,
+            work_pool_name=pool.name if pool else None,
+            work_queue_name=pool.work_queue_name if pool else None,
+            job_variables=pool.job_variables if pool else None,
+        )
+        return str(deployment_id)
+
+
+def _timing(schedule: Schedule, place: str | None) -> CronSchedule | IntervalSchedule | RRuleSchedule:
+    zone = schedule.timezone
+    try:
+        if schedule.cron is not None:
+            return CronSchedule(cron=schedule.cron, timezone=zone, day_or=schedule.day_or)
+        if schedule.interval is not None:
+            anchor = schedule.anchor_date or datetime(*_ANCHOR, tzinfo=ZoneInfo(zone))
+            anchor = anchor if anchor.tzinfo else anchor.replace(tzinfo=ZoneInfo(zone))
+            return IntervalSchedule(interval=schedule.interval, anchor_date=anchor, timezone=zone)
+        return RRuleSchedule(rrule=str(schedule.rrule), timezone=zone)
+    except ValidationError as error:
+        raise DefinitionError(error.errors()[0]["msg"].removeprefix("Value error, "), place) from None
+
+
+def _ensure_pool(client: SyncPrefectClient, name: str) -> None:
+    try:
+        client.read_work_pool(name)
+    except ObjectNotFound:
+        from prefect.workers.process import ProcessWorker
+
+        template = ProcessWorker.get_default_base_job_template()
+        client.create_work_pool(WorkPoolCreate(name=name, type=ProcessWorker.type, base_job_template=template))
+
+
+def _diff(old: Plan, new: Plan) -> tuple[str, ...]:
+    before, after = _outline(old), _outline(new)
+    return () if before == after else tuple(line for line in difflib.ndiff(before, after) if line[0] != "?")
+
+
+def _outline(plan: Plan) -> list[str]:
+    lines = []
+    for step in filter(None, [plan.listing, *plan.steps]):
+        sources = {
+            name: ".".join(filter(None, [each.step or each.input, each.field])) or repr(each.literal)
+            for name, each in sorted(step.inputs.items())
+        }
+        arguments = ", ".join(f"{name}={source}" for name, source in sources.items())
+        lines.append(f"{step.id}: {step.tool}({arguments}){f' at {step.connection}' if step.connection else ''}")
+    return [*lines, f"{plan.cost:g} credits a row"]

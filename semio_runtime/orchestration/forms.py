@@ -1,0 +1,131 @@
+"""A job's parameters as the JSON Schema from which Prefect draws a form."""
+
+import keyword
+import re
+from functools import cache
+from typing import Any, TypeAlias
+
+from prefect.blocks.system import Secret
+
+from semio_runtime.model.base import Json
+from semio_runtime.model.catalog import Catalog
+from semio_runtime.model.jobs import Job, JobInput
+from semio_runtime.model.types import item_of
+from semio_runtime.orchestration.sealing import READABLE
+
+Form: TypeAlias = dict[str, Any]
+
+MAX_PARTS = 64
+OPTIONS: dict[str, Form] = {
+    "rows": {
+        "title": "File of rows",
+        "description": "The path of a CSV, XLSX or JSON Lines file, to run the job once for each of its rows.",
+        "type": "string",
+    },
+    "preview": {
+        "title": "Preview",
+        "description": "Do the reads and list the writes, without making them.",
+        "type": "boolean",
+        "default": False,
+        READABLE: True,
+    },
+    "apply": {
+        "title": "Apply a preview",
+        "description": "The id of an earlier preview, to make exactly its writes.",
+        "type": "string",
+    },
+    "parts": {
+        "title": "Parts",
+        "description": "Split the rows into this many runs, which share one rate limit and one receipt.",
+        "type": "integer",
+        "minimum": 1,
+        "maximum": MAX_PARTS,
+        READABLE: True,
+    },
+}
+
+_SHOWN = ("type", "enum", "pattern", "minimum", "maximum")
+_RESERVED = ("return_state", "wait_for", "self")
+
+
+def parameter_name(name: str) -> str:
+    """An input is a Python keyword argument, so `from` is spelled `from_`."""
+    name = re.sub(r"\W|^(?=\d)", "_", name)
+    return f"{name}_" if keyword.iskeyword(name) or name in _RESERVED else name
+
+
+def options_of(job: Job, pooled: bool) -> list[str]:
+    """An input takes the place of an option of the same name."""
+    rows = bool(job.inputs) and not job.listed
+    offered = {"rows": rows, "preview": job.writes, "apply": job.writes, "parts": rows and pooled}
+    return [name for name in OPTIONS if offered[name] and name not in job.inputs]
+
+
+def job_form(job: Job, catalog: Catalog, pooled: bool = False) -> Form:
+    fields = {parameter_name(name): _field(name, each, catalog) for name, each in job.inputs.items()}
+    from_file = job.each is not None and job.each.file is not None
+    needed = [name for name, each in job.inputs.items() if each.required and each.default is None and not from_file]
+    return _form(fields | {name: OPTIONS[name] for name in options_of(job, pooled)}, [*map(parameter_name, needed)])
+
+
+def goal_form(catalog: Catalog) -> Form:
+    """The form of `run-goal`: the plain values that lookups start from, and the types that reads and adapters give."""
+    reads = [tool for tool in catalog.tools.values() if tool.effect == "read" and tool.connector not in catalog.dormant]
+    haves = sorted({each.type for tool in reads for each in tool.inputs if _is_plain(each.type, catalog)})
+    wants = {each.type for tool in reads for each in tool.outputs} | {each.target for each in catalog.adapters.values()}
+    choice = {"type": "string", READABLE: True}
+    fields: dict[str, Form] = {
+        "have": {"title": "Have", "description": "The type of the value that you have.", **choice, "enum": haves},
+        "value": {"title": "Value", "description": "That value, such as an email address.", "type": "string"},
+        "want": {"title": "Want", "description": "The type that you want.", **choice, "enum": sorted(wants)},
+    }
+    return _form(fields, list(fields))
+
+
+def with_blocks(form: Form) -> Form:
+    """Let each personal field be a Secret block instead, which a server that cannot seal never holds in clear."""
+    fields = dict(form["properties"])
+    for name, field in fields.items():
+        if not field.get(READABLE) and name not in OPTIONS:
+            typed = {key: field[key] for key in field if key not in ("title", "description", "position", "default")}
+            rest = {key: field[key] for key in field if key not in typed}
+            fields[name] = {**rest, "anyOf": [{**typed, "title": "Value"}, {"$ref": "#/definitions/Secret"}]}
+    return {**form, "properties": fields, "definitions": {"Secret": _secret_schema()}}
+
+
+@cache
+def _secret_schema() -> Form:
+    return Secret.model_json_schema()
+
+
+def _form(fields: dict[str, Form], required: list[str]) -> Form:
+    placed = {name: {**field, "position": position} for position, (name, field) in enumerate(fields.items())}
+    return {"title": "Parameters", "type": "object", "properties": placed, "required": required, "definitions": {}}
+
+
+def _field(name: str, given: JobInput, catalog: Catalog) -> Form:
+    field: Form = {"title": name.replace("_", " ").capitalize()}
+    if not _is_plain(given.type, catalog):
+        shape = "array" if item_of(given.type) else "object"
+        return field | {"description": given.description or f"A {given.type}, as JSON.", "type": shape}
+    rules: dict[str, Json] = {"type": "string"}
+    for type_id in reversed(list(catalog.lineage(given.type))):
+        rules |= catalog.types[type_id].definition
+    field["description"] = given.description or rules.get("description", given.type)
+    if catalog.types[given.type].personal:
+        # No pattern, since a sealed value stands here too; and no default, since the form is stored in clear.
+        return field | {key: rules[key] for key in ("type", "enum") if key in rules}
+    field |= {key: rules[key] for key in _SHOWN if key in rules} | {READABLE: True}
+    if rules.get("format") in ("date", "date-time"):
+        field["format"] = rules["format"]
+    if given.default is not None:
+        field["default"] = str(given.default) if rules["type"] == "string" else _number(given.default)
+    return field
+
+
+def _number(value: Json) -> Json:
+    return value if isinstance(value, bool | int | str | list | dict) else float(value)
+
+
+def _is_plain(type_id: str, catalog: Catalog) -> bool:
+    return type_id in catalog.types and not catalog.types[type_id].properties and not item_of(type_id)

@@ -1,0 +1,144 @@
+"""The Markdown of a run's artifacts. They name rows by number: a business key may be personal."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from itertools import chain, islice
+
+from semio_runtime.model.base import Json
+from semio_runtime.model.certificates import Certificate
+from semio_runtime.model.plans import Plan
+from semio_runtime.model.receipts import FINISHED, Outcome, Receipt
+from semio_runtime.model.results import Preview, RowResult
+from semio_runtime.planning.explaining import mermaid
+
+MAX_ROWS = 100
+MAX_WRITES = 1000
+_MAX_TEXT = 400
+_MARKUP = re.compile(r"[\\`*\[\]<>|~&#$]|(?<![^\W_])_|_(?![^\W_])")
+
+
+def text(value: object) -> str:
+    """Return Markdown that shows the value as it is, on one line."""
+    plain = " ".join(str(value).split())
+    return _MARKUP.sub(r"\\\g<0>", plain if len(plain) <= _MAX_TEXT else f"{plain[:_MAX_TEXT]}…")
+
+
+def tally(counts: dict[Outcome, int]) -> str:
+    return ", ".join(f"{count:,} {_words(outcome)}" for outcome, count in counts.items() if count) or "No rows"
+
+
+def plan_page(plan: Plan) -> str:
+    steps = [*filter(None, [plan.listing]), *plan.steps]
+    figures = f"{plan.cost:g} credits, {plan.latency_ms:,.0f} ms, risk {plan.risk:.1%}"
+    return _page(
+        f"## Plan for {text(plan.job.name)}",
+        f"For one row: {figures}. {'No plan is better.' if plan.optimal else 'The search stopped at its bound.'}",
+        f"```mermaid\n{mermaid(plan).strip()}\n```",
+        _table(
+            ("Step", "Tool", "Connection", "Effect", "After", "Credits"),
+            [(s.id, s.tool, s.connection or "", s.effect, ", ".join(s.follows), f"{s.cost:g}") for s in steps],
+        ),
+        *map(text, plan.notes),
+    )
+
+
+def certificate_page(certificate: Certificate) -> str:
+    verdict = certificate.verdict
+    decisions = [(each.step, "allowed" if each.allowed else "refused", each.rule) for each in verdict.decisions]
+    return _page(
+        f"## Certificate {text(certificate.id)}",
+        _table(("Check", "Result"), [(check.name, "; ".join(check.problems) or "passed") for check in verdict.checks]),
+        _table(("Step", "Policy", "Rule"), decisions),
+        _table(("Bound to", "SHA-256"), certificate.digests.model_dump().items()),
+        f"Signed with the key {text(certificate.signature.key)}.",
+    )
+
+
+def results_page(counts: dict[Outcome, int], rows: Sequence[RowResult], notes: Iterable[str]) -> str:
+    troubled_first = chain(
+        (row for row in rows if row.outcome not in FINISHED), (row for row in rows if row.outcome in FINISHED)
+    )
+    shown = list(islice(troubled_first, MAX_ROWS))
+    goals = list(dict.fromkeys(goal for row in shown for goal in row.records))
+    cells = [(r.number, _words(r.outcome), r.reason, *(_record(r.records.get(goal)) for goal in goals)) for r in shown]
+    return _page(
+        f"## Results: {tally(counts)}",
+        _table(("Row", "Outcome", "Reason", *goals), cells),
+        _omitted(len(shown), sum(counts.values()), "rows, unfinished ones first"),
+        *map(text, notes),
+    )
+
+
+def preview_page(preview: Preview) -> str:
+    writes = preview.writes[:MAX_WRITES]
+    cells = [
+        (w.row, w.goal, w.effect, w.connection or "", _money(w.amount, w.currency), _record(w.values)) for w in writes
+    ]
+    return _page(
+        f"## Preview: {summary(preview)}",
+        *(f"Needs approval: {text(rule)}" for rule in preview.needs_approval),
+        _table(("Row", "Goal", "Effect", "Connection", "Amount", "Values"), cells),
+        _omitted(len(writes), len(preview.writes), "writes; the totals cover all"),
+        f"Its id is {text(preview.id)}, and it is good until {preview.expires:%Y-%m-%d %H:%M %Z}.",
+    )
+
+
+def summary(preview: Preview) -> str:
+    count = len(preview.writes)
+    totals = [text(_money(amount, currency)) for currency, amount in preview.totals.items()]
+    return ", ".join([f"{count:,} write{'' if count == 1 else 's'}", *totals])
+
+
+def receipt_page(receipt: Receipt) -> str:
+    costs = [
+        (s.step, s.connection or "", s.rows, s.calls, s.retries, s.errors, _number(s.estimate), _number(s.actual))
+        for s in receipt.steps
+    ]
+    created = [(step.step, len(step.created), ", ".join(step.created[:5])) for step in receipt.steps if step.created]
+    return _page(
+        f"## Receipt {text(receipt.id)}",
+        f"{receipt.status.capitalize()}{' preview' if receipt.preview else ''}: {tally(receipt.counts)}. "
+        f"It cost {_number(receipt.actual)} credits, against an estimate of {_number(receipt.estimate.expected)}.",
+        _table(("Step", "Connection", "Rows", "Calls", "Retries", "Errors", "Estimate", "Actual"), costs),
+        _table(("Created by", "Records", "First ids"), created),
+        *(f"Drift: {text(each)}" for each in receipt.drift),
+        f"It applied the preview {text(receipt.approval)}." if receipt.approval else "",
+        f"It ran under the certificate {text(receipt.certificate)}.",
+    )
+
+
+def _page(*blocks: str) -> str:
+    return "\n\n".join(filter(None, blocks))
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    first, *body = (f"| {' | '.join(map(text, row))} |" for row in (headings, *rows))
+    return "\n".join([first, "|---" * len(headings) + "|", *body]) if body else ""
+
+
+def _record(value: Json) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name}: {_nested(field)}" for name, field in value.items() if not name.startswith("@"))
+    return "" if value is None else _nested(value)
+
+
+def _nested(value: Json) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, list | dict | bool) else str(value)
+
+
+def _omitted(shown: int, total: int, what: str) -> str:
+    return f"These are {shown:,} of {total:,} {what}." if shown < total else ""
+
+
+def _money(amount: Decimal | None, currency: str | None) -> str:
+    return "" if amount is None else f"{amount:,f} {currency or ''}".rstrip()
+
+
+def _number(value: Decimal) -> str:
+    return f"{value.normalize():,f}"
+
+
+def _words(outcome: Outcome) -> str:
+    return outcome.replace("_", " ")

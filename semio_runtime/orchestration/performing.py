@@ -1,0 +1,146 @@
+"""From a flow run's parameters to its ending: unsealing, the order, and the wait for an approval."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+
+from prefect.blocks.system import Secret
+from prefect.context import FlowRunContext
+from prefect.flow_runs import suspend_flow_run
+from prefect.input import RunInput
+from prefect.logging import get_run_logger
+from pydantic import Field
+
+from semio_runtime.catalog import Workspace
+from semio_runtime.execution import prepare
+from semio_runtime.governance.keyring import Keyring
+from semio_runtime.model.base import Json, suggestion
+from semio_runtime.model.certificates import Certificate
+from semio_runtime.model.errors import Forbidden, InputError
+from semio_runtime.model.jobs import Job
+from semio_runtime.model.results import Preview
+from semio_runtime.orchestration import pages
+from semio_runtime.orchestration.connecting import read_block
+from semio_runtime.orchestration.forms import MAX_PARTS, OPTIONS, Form, options_of, parameter_name
+from semio_runtime.orchestration.sealing import is_block, seal, unseal
+from semio_runtime.orchestration.splitting import PART, lead
+from semio_runtime.orchestration.stepping import Ending, Stepper, safe
+from semio_runtime.planning import Planner
+from semio_runtime.store import Store
+
+_APPROVAL = "approval-"
+"""With a preview's id, this is the key of a suspension. Prefect files the answer under it, which binds the two."""
+
+
+@dataclass(frozen=True)
+class Site:
+    """An open workspace."""
+
+    workspace: Workspace
+    planner: Planner
+    store: Store
+
+
+class Approval(RunInput):
+    approve: bool = Field(False, description="Make exactly these writes. Left off, nothing is written.")
+
+
+def current_context() -> FlowRunContext:
+    context = FlowRunContext.get()
+    assert context, "called outside a flow run"
+    return context
+
+
+def seal_stored(form: Form, keyring: Keyring) -> None:
+    """A server that is not Semio's has kept a deployment's parameters as they were typed."""
+    context = current_context()
+    if (run := context.flow_run) and run.deployment_id:
+        sealed = seal(run.parameters, form, keyring)
+        if sealed != run.parameters:
+            context.client.update_flow_run(run.id, parameters=sealed)
+
+
+def opened(parameters: Mapping[str, Json], keyring: Keyring) -> dict[str, Json]:
+    """The real values of those that were given. A box that is left empty gives none."""
+    values = {}
+    for name, value in parameters.items():
+        if is_block(value):
+            try:
+                value = Secret.load_from_ref(value["$ref"], _sync=True)  # type: ignore[call-arg]
+            except ValueError:
+                raise InputError(f"`{name}` refers to a Secret block that does not exist.") from None
+        value = value.value.get_secret_value() if isinstance(value, Secret) else unseal(value, keyring)
+        if value is not None and not (isinstance(value, str) and not value):
+            values[name] = value
+    return values
+
+
+def perform(site: Site, certificate: Certificate, parameters: Mapping[str, Json]) -> Ending:
+    context, job = current_context(), certificate.plan.job
+    run = context.flow_run
+    deployed = bool(run and run.deployment_id)
+    try:
+        values = opened(parameters, site.store.keyring)
+        options = {name: values.pop(name) for name in options_of(job, pooled=deployed) if name in values}
+        index, leader = values.pop(PART) if "parts" in options and isinstance(values.get(PART), list) else (0, None)
+        order = prepare(
+            site.workspace,
+            site.planner,
+            site.store,
+            certificate,
+            read_block=partial(read_block, site.workspace.root),
+            inputs=_inputs(job, values),
+            rows=_checked(options).get("rows"),
+            preview=options.get("preview", False),
+            apply=_approved_preview(context) or options.get("apply"),
+            part=(index, options.get("parts", 1)),
+        )
+        own_part = partial(Stepper(order).perform, context, leader)
+        ending = lead(order, context, own_part) if order.share > 1 and not leader else own_part()
+    except Exception as error:
+        return Ending(error=safe(error))
+    can_wait = run and deployed and not run.parent_task_run_id
+    if ending.awaits_approval and can_wait and ending.result and ending.result.preview:
+        _await_approval(ending.result.preview)
+    return ending
+
+
+def _inputs(job: Job, values: Mapping[str, Json]) -> dict[str, Json]:
+    names = {parameter_name(name): name for name in job.inputs}
+    if unknown := sorted(values.keys() - names.keys()):
+        hint = suggestion(unknown[0], [*names, *OPTIONS])
+        raise InputError(f"The job {job.name} has no parameter `{unknown[0]}`.{hint}")
+    return {names[name]: value for name, value in values.items()}
+
+
+def _checked(options: dict[str, Json]) -> dict[str, Json]:
+    if not isinstance(options.get("preview", False), bool):
+        raise InputError("`preview` is either true or false.")
+    if not isinstance(options.get("apply", ""), str):
+        raise InputError("`apply` is the id of a preview.")
+    if not isinstance(parts := options.get("parts", 1), int) or not 1 <= parts <= MAX_PARTS:
+        raise InputError(f"`parts` is a whole number from 1 to {MAX_PARTS}.")
+    return options
+
+
+def _await_approval(preview: Preview) -> None:
+    """End this process. Resuming runs the flow again from the top, on any worker."""
+    get_run_logger().info("Waiting for approval of %s. Resume this run to answer.", pages.summary(preview))
+    suspend_flow_run(
+        wait_for_input=Approval.with_initial_data(description=pages.preview_page(preview)),
+        key=_APPROVAL + preview.id,
+        timeout=max(int((preview.expires - datetime.now(UTC)).total_seconds()), 1),
+    )
+
+
+def _approved_preview(context: FlowRunContext) -> str | None:
+    """The preview that this run waited on. A Retry forgets it, and asks afresh about the writes that remain."""
+    keys = context.flow_run and context.flow_run.empirical_policy.pause_keys
+    if not (key := next((key for key in keys or () if key.startswith(_APPROVAL)), None)):
+        return None
+    # Prefect knows that this suspension is over, so the call returns its answer.
+    answer = suspend_flow_run(wait_for_input=Approval, key=key)
+    if not (isinstance(answer, Approval) and answer.approve):
+        raise Forbidden("The writes were not approved, so nothing was written.")
+    return key.removeprefix(_APPROVAL)

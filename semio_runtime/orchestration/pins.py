@@ -1,0 +1,38 @@
+"""What ties a deployment to Semio. Its version is the id of its certificate, which the store holds."""
+
+from typing import Self
+
+from prefect.client.schemas.responses import DeploymentResponse
+
+from semio_runtime.model.base import Model
+from semio_runtime.model.certificates import Certificate
+from semio_runtime.model.settings import Secret
+from semio_runtime.store import Store
+
+AD_HOC = "ad-hoc"
+"""The version of `run-goal`, which plans each run afresh."""
+
+ORIGIN = "x-semio"
+_KIND = "pinned certificate"
+
+
+class Origin(Model):
+    """Kept in the deployment's form under ORIGIN."""
+
+    workspace: str
+    store: Secret | None = None
+    """For a worker: the variable or block that has the store's URL."""
+
+    @classmethod
+    def of(cls, deployment: DeploymentResponse) -> Self | None:
+        origin = (deployment.parameter_openapi_schema or {}).get(ORIGIN)
+        return cls.model_validate(origin) if origin else None
+
+
+def pin(store: Store, certificate: Certificate) -> None:
+    store.values.put(_KIND, certificate.id, certificate.model_dump_json())
+
+
+def pinned(store: Store, version: str | None) -> Certificate | None:
+    text = version and store.values.get(_KIND, version)
+    return Certificate.model_validate_json(text) if text else None

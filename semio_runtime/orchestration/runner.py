@@ -1,0 +1,126 @@
+"""The process that starts the runs of `semio serve`, each in a fork of itself, so that none pays for imports.
+
+It stays safe to fork by having one thread, and by never starting Prolog or opening the store. It ends, and ends its
+runs, when its stdin closes.
+"""
+
+import gc
+import json
+import multiprocessing
+import signal
+import sys
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+from multiprocessing.connection import wait
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+from uuid import UUID
+
+from prefect.client.orchestration import SyncPrefectClient, get_client
+from prefect.client.schemas.responses import SetStateStatus
+from prefect.engine import handle_engine_signals
+from prefect.exceptions import ObjectNotFound
+from prefect.flow_engine import run_flow
+from prefect.states import Cancelled, Crashed, Pending
+
+from semio_runtime.catalog import load_workspace
+from semio_runtime.model.errors import SemioError
+from semio_runtime.orchestration.connecting import configured_api, pointed_at
+from semio_runtime.orchestration.deployed import deployed_flow
+from semio_runtime.orchestration.servers import STOP_SECONDS
+
+MAX_RUNS = 24
+"""Further runs wait for their turn."""
+_POLL_SECONDS = 0.25
+
+
+class Runner:
+    def __init__(self, root: Path, client: SyncPrefectClient, deployments: dict[UUID, str]) -> None:
+        self._root = root
+        self._client = client
+        self._deployments = deployments
+        self._runs: dict[UUID, BaseProcess] = {}
+
+    def serve(self) -> None:
+        failing = False
+        while True:
+            living = [process.sentinel for process in self._runs.values() if process.is_alive()]
+            if sys.stdin.fileno() in wait([sys.stdin.fileno(), *living], _POLL_SECONDS):
+                return
+            try:
+                self._settle_ended()
+                self._start_due()
+                failing = False
+            except Exception as error:
+                if not failing:
+                    _say(f"Runs cannot be started just now ({type(error).__name__}). Still trying.")
+                failing = True
+
+    def stop(self) -> None:
+        deadline = time.monotonic() + STOP_SECONDS / 2
+        for process in self._runs.values():
+            process.terminate()
+        for process in self._runs.values():
+            process.join(max(deadline - time.monotonic(), 0))
+            process.kill()
+            process.join()
+        self._settle_ended()
+
+    def _start_due(self) -> None:
+        due = self._client.get_scheduled_flow_runs_for_deployments(list(self._deployments), datetime.now(UTC))
+        for run in due:
+            if run.id in self._runs or run.work_pool_name or len(self._runs) >= MAX_RUNS:
+                continue
+            # The server grants this to one runner only, and only within the deployment's concurrency limit.
+            if self._client.set_flow_run_state(run.id, Pending()).status == SetStateStatus.ACCEPT:
+                process = multiprocessing.get_context("fork").Process(target=_execute, args=(run.id, self._root))
+                process.start()
+                self._runs[run.id] = process
+
+    def _settle_ended(self) -> None:
+        for run_id, process in list(self._runs.items()):
+            if process.exitcode is not None:
+                with suppress(ObjectNotFound):
+                    self._settle(run_id, process.exitcode)
+                self._runs.pop(run_id).close()
+
+    def _settle(self, run_id: UUID, status: int) -> None:
+        run = self._client.read_flow_run(run_id)
+        state = run.state
+        assert state and run.deployment_id
+        if state.is_cancelling():
+            self._client.set_flow_run_state(run_id, state := Cancelled(), force=True)
+        elif state.is_pending() or state.is_running():
+            how = f"was ended by signal {-status}" if status < 0 else f"ended with status {status}"
+            state = Crashed(message=f"Its process {how}. Retry it: no write will be repeated.")
+            self._client.set_flow_run_state(run_id, state, force=True)
+        _say(f"{self._deployments[run.deployment_id]} {run.name}: {state.name}. {state.message or ''}".rstrip())
+
+
+def _execute(run_id: UUID, root: Path) -> None:
+    # Unlike the default, this lets the run send its last task states and logs.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    with pointed_at(str(configured_api())) as client, handle_engine_signals(run_id):
+        run_flow(deployed_flow(run_id, root), client.read_flow_run(run_id), return_type="state")
+
+
+def _say(line: str) -> None:
+    with suppress(OSError):
+        print(f"{datetime.now(UTC).astimezone():%H:%M:%S} {line}", file=sys.stderr, flush=True)
+
+
+def main(root: Path) -> None:
+    # Each run loads the workspace afresh. This builds the validators that doing so needs.
+    with suppress(SemioError):
+        load_workspace(root)
+    gc.freeze()
+    if line := sys.stdin.readline():
+        with get_client(sync_client=True) as client:
+            runner = Runner(root, client, {UUID(id): name for id, name in json.loads(line).items()})
+            runner.serve()
+            runner.stop()
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

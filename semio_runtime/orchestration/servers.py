@@ -1,0 +1,141 @@
+"""Starts and finds the Prefect servers that Semio runs itself. Nothing here imports Prefect, so that a server can load
+while its parent does.
+"""
+
+import fcntl
+import json
+import os
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Self, cast
+
+from semio_runtime.governance.keyring import Keyring
+from semio_runtime.governance.state import make_state_folder, state_folder
+from semio_runtime.model.errors import SetupError
+
+API_VARIABLE = "PREFECT_API_URL"
+LOOPBACK = "127.0.0.1"
+STOP_SECONDS = 30
+
+_SERVING = "serving"
+_SETTINGS = {
+    "DO_NOT_TRACK": "1",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+    "PREFECT_SERVER_UI_API_URL": "/api",
+    "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false",
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "500",
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_READ_BATCH_SIZE": "500",
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
+    "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_BATCH_SIZE": "500",
+    "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "1",
+}
+
+
+def home_of(root: Path) -> Path:
+    return state_folder(root) / "prefect"
+
+
+class Server:
+    """A Prefect server on loopback. It ends with this process, however that ends, because its stdin then closes.
+
+    Making one only starts it loading; it touches no file until `open`. With `ui` it also has the UI and the scheduler.
+    """
+
+    def __init__(self, home: Path, port: int = 0, ui: bool = False) -> None:
+        self.home = home.absolute()
+        try:
+            listener = socket.create_server((LOOPBACK, port), backlog=1024)
+        except (OSError, OverflowError) as error:
+            cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else "no such port"
+            raise SetupError(f"Cannot listen on port {port}: {cause}. Choose another with --port.") from None
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
+        folders = {"PREFECT_HOME": str(self.home), "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(self.home / "ui")}
+        with listener:
+            self.url = f"http://{LOOPBACK}:{listener.getsockname()[1]}"
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "semio_runtime.orchestration.hosting", str(listener.fileno())],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                pass_fds=[listener.fileno()],
+                env=inherited | _SETTINGS | folders,
+                # Away from any .env or prefect.toml, and out of reach of Ctrl-C, so that runs can report their end.
+                cwd=Path(__file__).parent,
+                start_new_session=True,
+                text=True,
+            )
+        self.lifeline = cast(IO[str], self._process.stdin)
+        self._ui = ui
+        self.opened = False
+
+    @property
+    def api_url(self) -> str:
+        return f"{self.url}/api"
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def open(self, keyring: Keyring | None = None) -> Self:
+        """Wait until it answers. Given a key, it seals the parameters of Semio's deployments before it stores them."""
+        if not self.opened:
+            self.home.mkdir(0o700, parents=True, exist_ok=True)
+            with suppress(BrokenPipeError):
+                print(json.dumps({"ui": self._ui, "key": keyring and keyring.export()}), file=self.lifeline, flush=True)
+            # Once it is ready, it closes its output and writes to server.log.
+            output = cast(IO[str], self._process.stdout).read().strip()
+            if not output.endswith("ready"):
+                self.stop()
+                cause = output.rpartition("\n")[2] or "it was stopped"
+                raise SetupError(f"The Prefect server in {self.home} did not start: {cause}")
+            self.opened = True
+        return self
+
+    def stop(self) -> None:
+        """Return once it has stored all that it was sent, and has ended."""
+        self._process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(STOP_SECONDS)
+        self._process.kill()
+        with suppress(BrokenPipeError):
+            self._process.__exit__(None, None, None)
+
+
+@contextmanager
+def serving(root: Path) -> Iterator[IO[str]]:
+    """Be the workspace's one `semio serve`. Other processes use the API address that is written to the yielded file."""
+    make_state_folder(root)
+    home_of(root).mkdir(0o700, exist_ok=True)
+    with (home_of(root) / _SERVING).open("a", buffering=1) as file:
+        if not _lock(file, fcntl.LOCK_EX):
+            raise SetupError("`semio serve` is already running in this workspace.")
+        file.truncate(0)
+        try:
+            yield file
+        finally:
+            file.truncate(0)
+
+
+def served_api(root: Path) -> str | None:
+    """The API of the workspace's `semio serve`. The lock shows that it lives: a killed one leaves its address."""
+    with suppress(FileNotFoundError), (home_of(root) / _SERVING).open() as file:
+        if (address := file.read().strip()) and not _lock(file, fcntl.LOCK_SH):
+            return address
+    return None
+
+
+def _lock(file: IO[str], kind: int) -> bool:
+    try:
+        fcntl.flock(file, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

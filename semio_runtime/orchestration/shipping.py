@@ -1,0 +1,81 @@
+"""Carries a workspace's definitions, through the shared store, to workers that do not have its folder."""
+
+import base64
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from semio_runtime.catalog import Workspace, load_workspace
+from semio_runtime.governance.keyring import KEY_VARIABLE, Keyring
+from semio_runtime.model.errors import DefinitionError, SetupError
+from semio_runtime.model.settings import Secret
+from semio_runtime.orchestration.connecting import read_block
+from semio_runtime.orchestration.pins import Origin
+from semio_runtime.store import Store
+
+KEY_BLOCK = "semio-key"
+
+_KIND = "workspace"
+_FOLDERS = ("connectors", "flows")
+_SUFFIXES = (".yaml", ".yml", ".json", ".py")
+_SANDBOX_SECRET = "sandbox"
+
+
+def check_shippable(workspace: Workspace, store: Store) -> None:
+    if not store.shared:
+        raise SetupError(
+            "Workers cannot share this workspace's store, which is a SQLite file: each would keep a ledger of its own, "
+            "and two could make the same write. Give semio.yaml a PostgreSQL store, as in "
+            "`store: {env: SEMIO_STORE_URL}`, or use `semio serve` on this machine."
+        )
+    secrets = {"the store's URL": workspace.settings.store} | {
+        f"the {field} of the connection {name}": value
+        for name, connection in workspace.settings.connections.items()
+        for field, value in connection
+    }
+    for what, secret in secrets.items():
+        if isinstance(secret, Secret) and secret.value not in (None, _SANDBOX_SECRET):
+            cause = f"{what} is written in this file, which is sent to workers. Give it as `env` or `block`"
+            raise DefinitionError(cause, "semio.yaml")
+
+
+def publish(workspace: Workspace, store: Store, name: str) -> None:
+    root = workspace.root
+    functions = [tool.function.rpartition(":")[0] for tool in workspace.catalog.tools.values() if tool.function]
+    paths = {root / "semio.yaml", *(root / file for file in functions)}
+    paths |= {path for folder in _FOLDERS for path in (root / folder).rglob("*")}
+    files = {
+        path.relative_to(root).as_posix(): base64.b64encode(path.read_bytes()).decode()
+        for path in paths
+        if path.suffix in _SUFFIXES and path.is_relative_to(root) and ".." not in path.parts and path.is_file()
+    }
+    store.values.put(_KIND, name, files)
+
+
+def worker_keyring() -> Keyring:
+    try:
+        return Keyring(os.environ.get(KEY_VARIABLE) or read_block(Path(), KEY_BLOCK))
+    except SetupError as error:
+        advice = f"A worker needs the workspace's key, in {KEY_VARIABLE} or in a Secret block named {KEY_BLOCK}."
+        raise SetupError(f"{advice} {error}") from None
+
+
+@contextmanager
+def fetched(origin: Origin, keyring: Keyring) -> Iterator[tuple[Workspace, Store]]:
+    """The workspace as it was last deployed, in a folder that lasts for the block."""
+    secret = origin.store
+    if secret is None:
+        raise SetupError("This deployment belongs to `semio serve`. Put it on a work pool with `semio deploy`.")
+    url = read_block(Path(), secret.block) if secret.block else os.environ.get(secret.env or "")
+    if not url:
+        raise SetupError(f"This worker needs the store's URL in the environment variable {secret.env}.")
+    with tempfile.TemporaryDirectory(prefix="semio-") as folder, Store.open(Path(folder), url, keyring) as store:
+        if (files := store.values.get(_KIND, origin.workspace)) is None:
+            raise SetupError("This worker's store is not the one that `semio deploy` used.")
+        for name, content in files.items():
+            path = Path(folder, name)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(base64.b64decode(content))
+        yield load_workspace(Path(folder)), store

@@ -1,0 +1,197 @@
+"""Runs an order inside a flow run: one task for each step and chunk of rows."""
+
+import logging
+import traceback
+from collections import deque
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from prefect import State, Task, allow_failure
+from prefect.cache_policies import NO_CACHE
+from prefect.context import FlowRunContext
+from prefect.futures import PrefectFuture
+from prefect.logging import get_run_logger
+from prefect.states import Cancelled, Completed, Failed
+
+from semio_runtime.execution import Chunk, Order, Run
+from semio_runtime.model.errors import SemioError
+from semio_runtime.model.results import Progress, Result
+from semio_runtime.orchestration import pages
+from semio_runtime.orchestration.outcomes import Unfinished
+from semio_runtime.orchestration.reporting import RunPage
+
+OnProgress: TypeAlias = Callable[[Progress], None]
+
+_CHUNKS_IN_FLIGHT = 3
+
+
+@dataclass(frozen=True)
+class Ending:
+    """How a run ended. An error comes with a result if the run had begun."""
+
+    result: Result | None = None
+    error: SemioError | None = None
+    cancelled: bool = False
+    awaits_approval: bool = False
+
+    def state(self) -> State[Any]:
+        """A flow returns its failure. If it raised it, Prefect would log a traceback and pickle the error to disk."""
+        if self.error or self.result is None:
+            return Failed(message=str(self.error), data=self.error)
+        result, preview = self.result, self.result.preview
+        message = f"Preview {preview.id}: {pages.summary(preview)}." if preview else f"{pages.tally(result.counts)}."
+        if self.cancelled:
+            return Cancelled(message=message, data=Unfinished(f"The run was cancelled. {message}", result))
+        if self.awaits_approval:
+            message = f"Nothing was written, because policy asks for approval. {message}"
+            return Failed(name="NeedsApproval", message=message, data=Unfinished(message, result))
+        return Completed(message=message) if result.ok else Failed(message=message, data=Unfinished(message, result))
+
+
+def safe(error: Exception) -> SemioError:
+    """Semio's own errors hold no value. Any other may, so only its type and place are told."""
+    if isinstance(error, SemioError):
+        error.__cause__ = error.__context__ = None
+        return error
+    places = [f"{Path(frame.filename).name}:{frame.lineno}" for frame in traceback.extract_tb(error.__traceback__)]
+    cause = f" ({error.strerror})" if isinstance(error, OSError) and error.strerror else ""
+    return SemioError(f"The run stopped on an unexpected {type(error).__name__}{cause}, at {' > '.join(places[-6:])}.")
+
+
+class Stepper:
+    def __init__(self, order: Order, on_progress: OnProgress | None = None) -> None:
+        self._order = order
+        self._on_progress = on_progress
+        self._run: Run | None = None
+        self._stopped = False
+        self._error: SemioError | None = None
+
+    def cancel(self) -> None:
+        """Stop further writes. Any thread may call it, also before the run has begun."""
+        self._stopped = True
+        if self._run:
+            self._run.cancel()
+
+    def perform(self, context: FlowRunContext, leader: str | None = None) -> Ending:
+        """The parts of a split job count as the run that leads them, so that its Retry is a retry of each."""
+        assert context.flow_run
+        order, run_id = self._order, context.flow_run.id
+        with closing(RunPage(run_id, order.plan.job.name)) as page:
+            page.add("plan", "The steps, and what they are expected to cost", lambda: pages.plan_page(order.plan))
+            page.add("certificate", "What was proved of the plan", lambda: pages.certificate_page(order.certificate))
+
+            def on_progress(progress: Progress) -> None:
+                page.progress(progress.finished, progress.total)
+                if self._on_progress:
+                    self._on_progress(progress)
+
+            try:
+                run = self._run = Run(order, leader or str(run_id), on_progress)
+                with run, page.watching(self.cancel):
+                    self._run_chunks(run)
+            except Exception as error:
+                self._error = self._error or safe(error)
+            finally:
+                # A run whose receipt could not be opened has no result.
+                result: Result | None = getattr(self._run, "result", None)
+                if self._run and result:
+                    _report(self._run, result, page)
+        asks = bool(result and result.preview and result.preview.needs_approval and not order.preview)
+        return Ending(result, self._error, self._stopped, asks)
+
+    def _run_chunks(self, run: Run) -> None:
+        flying: deque[tuple[Chunk, list[PrefectFuture[Any]]]] = deque()
+
+        def land() -> None:
+            chunk, futures = flying[0]
+            for future in futures:
+                future.wait()
+            if self._error:
+                raise self._error
+            run.finish(chunk)
+            flying.popleft()
+
+        try:
+            if self._stopped:
+                run.cancel()
+            for number, chunk in enumerate(run.chunks(), 1):
+                flying.append((chunk, []))
+                self._submit(run, number, *flying[-1])
+                if len(flying) == _CHUNKS_IN_FLIGHT:
+                    land()
+            while flying:
+                land()
+        except BaseException:
+            # Ctrl-C and SIGTERM come here too. The receipt must not close while a write is still under way.
+            run.cancel()
+            for _, futures in flying:
+                for future in futures:
+                    future.wait()
+            raise
+
+    def _submit(self, run: Run, number: int, chunk: Chunk, futures: list[PrefectFuture[Any]]) -> None:
+        by_step: dict[str, PrefectFuture[Any]] = {}
+        for step in self._order.plan.steps:
+            work = _Work(step.id if number == 1 else f"{step.id} #{number}", partial(self._step, run, step.id, chunk))
+            # A task is Failed if any of its rows is, and the other rows must go on.
+            before = [allow_failure(by_step[earlier]) for earlier in step.follows]
+            by_step[step.id] = _task(step.id, step.tool).submit(work, return_state=False, wait_for=before)
+            futures.append(by_step[step.id])
+
+    def _step(self, run: Run, step_id: str, chunk: Chunk) -> State[Any]:
+        if self._error:
+            return Cancelled(message="Another step stopped the run.")
+        try:
+            report = run.step(step_id, chunk)
+        except Exception as error:
+            self._error = self._error or safe(error)
+            run.cancel()
+            return Failed(message=str(self._error))
+        line = str(report)
+        get_run_logger().log(logging.WARNING if report.failed else logging.INFO, line)
+        return Failed(message=line) if report.failed else Completed()
+
+
+class _Work:
+    """A task's one argument. It has no `__dict__`, so Prefect neither walks the rows nor stores them."""
+
+    __slots__ = ("do", "name")
+
+    def __init__(self, name: str, do: Callable[[], State[Any]]) -> None:
+        self.name = name
+        self.do = do
+
+
+def _do(work: _Work) -> State[Any]:
+    return work.do()
+
+
+@lru_cache(maxsize=1024)
+def _task(step_id: str, tool: str) -> Task[[_Work], Any]:
+    # All these tasks share one function, so under any caching policy Prefect could take one for another.
+    return Task(
+        _do,
+        name=step_id,
+        description=tool,
+        task_run_name="{work.name}",
+        cache_policy=NO_CACHE,
+        persist_result=False,
+        retries=0,
+    )
+
+
+def _report(run: Run, result: Result, page: RunPage) -> None:
+    if preview := result.preview:
+        page.add("preview", "The writes that it would make, masked", lambda: pages.preview_page(preview))
+    page.add(
+        "results",
+        "How each row ended, masked",
+        lambda: pages.results_page(result.counts, run.masked_rows(), result.notes),
+    )
+    page.add("receipt", "What it did, and what that cost", lambda: pages.receipt_page(result.receipt))
+    if result.receipt.status in ("completed", "failed"):
+        page.progress(sum(result.counts.values()), sum(result.counts.values()))
