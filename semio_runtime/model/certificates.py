@@ -1,6 +1,6 @@
 """A certificate: a plan, the proof that it passed, and all that is needed to prove it again."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
@@ -8,9 +8,10 @@ from semio_runtime.model.base import Model
 from semio_runtime.model.catalog import Catalog
 from semio_runtime.model.plans import Plan
 from semio_runtime.model.policy import Policy
+from semio_runtime.model.receipts import SignedReceipt
 from semio_runtime.model.settings import Connection, Settings
 from semio_runtime.model.signatures import Signature
-from semio_runtime.model.verdicts import Verdict
+from semio_runtime.model.verdicts import Check, Verdict
 
 
 class Grounds(Model):
@@ -36,14 +37,26 @@ class Digests(Model):
     policy: str
 
 
+class Ordering(Model):
+    """The two mappings whose order has meaning. A signature does not cover the order of a JSON object's members."""
+
+    goals: tuple[str, ...]
+    choices: dict[str, tuple[str, ...]]
+    """The inputs of each step of kind `first`."""
+
+    @classmethod
+    def of(cls, plan: Plan) -> Self:
+        choices = {step.id: tuple(step.inputs) for step in plan.steps if step.kind == "first"}
+        return cls(goals=tuple(plan.job.goals), choices=choices)
+
+
 class Claim(Model):
     """What a certificate states. It has no date, so one plan in one workspace always has the same id."""
 
     kind: Literal["certificate"] = "certificate"
     format: Literal[1] = 1
     plan: Plan
-    goal_order: tuple[str, ...]
-    """The order of goals has meaning, and a signature does not cover the order of a JSON object's members."""
+    ordering: Ordering
     filed: bool
     """The job is the workspace's own, so a run checks the plan against that job as it then stands."""
     verdict: Verdict
@@ -52,14 +65,47 @@ class Claim(Model):
 
     @model_validator(mode="before")
     @classmethod
-    def _restore_goal_order(cls, data: Any) -> Any:
+    def _restore_order(cls, data: Any) -> Any:
+        """Databases and formatters sort the members of JSON objects."""
         match data:
-            case {"goal_order": list(order), "plan": {"job": {"goals": dict(goals)} as job} as plan}:
-                ordered = {name: goals[name] for name in map(str, order) if name in goals} | goals
-                return {**data, "plan": {**plan, "job": {**job, "goals": ordered}}}
+            case {"plan": {"job": {"goals": dict(goals)} as job, "steps": list(steps)} as plan, "ordering": written}:
+                order = Ordering.model_validate(written)
+                job = {**job, "goals": _in_order(goals, order.goals)}
+                return {**data, "plan": {**plan, "job": job, "steps": [_step_in_order(step, order) for step in steps]}}
         return data
 
 
 class Certificate(Claim):
     id: str
     signature: Signature
+
+
+class Contents(Model):
+    """What an export of receipts held when it was made, so that taking one out of the file shows."""
+
+    kind: Literal["contents"] = "contents"
+    sequences: tuple[int, ...]
+    length: int | None
+    """Of the whole chain, if no filter was applied."""
+    signature: Signature
+
+
+class Verified(Model):
+    """What a file that passed every check holds."""
+
+    kind: Literal["certificate", "run", "chain"]
+    certificates: tuple[Certificate, ...]
+    receipts: tuple[SignedReceipt, ...]
+    checks: tuple[Check, ...]
+    notes: tuple[str, ...] = ()
+
+
+def _step_in_order(step: Any, order: Ordering) -> Any:
+    match step:
+        case {"id": str(name), "inputs": dict(inputs)} if name in order.choices:
+            return {**step, "inputs": _in_order(inputs, order.choices[name])}
+    return step
+
+
+def _in_order(members: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: members[name] for name in names if name in members} | members

@@ -1,0 +1,100 @@
+"""The slice of a workspace that one plan rests on, and its digest."""
+
+import hashlib
+from collections.abc import Iterable
+
+from pydantic import BaseModel
+
+from semio_runtime.model.catalog import Catalog
+from semio_runtime.model.certificates import Grounds
+from semio_runtime.model.contracts import Adapter, Tool
+from semio_runtime.model.http import Connector
+from semio_runtime.model.plans import Plan, Step
+from semio_runtime.model.settings import Settings
+from semio_runtime.model.types import SemanticType, item_of
+
+
+def grounds_of(catalog: Catalog, settings: Settings, plan: Plan) -> Grounds:
+    """Return what the verifier reads of the workspace. How a tool is called is left out: it may hold a secret."""
+    tools, adapters, types = _used(catalog, plan)
+    unsaid: dict[str, object] = {"request": None, "function": None, "options": {}, "examples": (), "semantic": {}}
+    part = Catalog(
+        types={each.id: each.model_copy(update={"definition": {}}) for each in types},
+        tools={tool.name: tool.model_copy(update=unsaid) for tool in tools},
+        adapters={adapter.name: adapter.model_copy(update={"examples": ()}) for adapter in adapters},
+        connectors={name: Connector(name=name) for name in sorted({tool.connector for tool in tools})},
+    )
+    return Grounds(catalog=part, connections=_connections(settings, plan), policy=settings.policy)
+
+
+def contracts_digest(catalog: Catalog, settings: Settings, plan: Plan) -> str:
+    """Digest all that the plan uses and nothing else, so that an unrelated connector does not move it."""
+    tools, adapters, types = _used(catalog, plan)
+    connectors = sorted({tool.connector for tool in tools} & catalog.connectors.keys())
+    overlaid = [catalog.tool_at(step.tool, step.connection) for step in _calls(catalog, plan)]
+    connections = _connections(settings, plan)
+    if any(goal.at == "all" for goal in plan.job.goals.values()):
+        # Such a goal is about every connection, so there is no unrelated one.
+        connections = {name: connection.connector for name, connection in sorted(settings.connections.items())}
+    return digest(
+        *overlaid,
+        *(tool for tool in tools if tool not in overlaid),
+        *adapters,
+        *types,
+        *(catalog.connectors[name] for name in connectors),
+        repr([connections, sorted(catalog.dormant.intersection(connectors))]),
+    )
+
+
+def digest(*parts: BaseModel | str) -> str:
+    texts = (part if isinstance(part, str) else part.model_dump_json() for part in parts)
+    return hashlib.sha256("\n".join(texts).encode()).hexdigest()
+
+
+def _steps(plan: Plan) -> tuple[Step, ...]:
+    return (plan.listing, *plan.steps) if plan.listing else plan.steps
+
+
+def _calls(catalog: Catalog, plan: Plan) -> list[Step]:
+    return [step for step in _steps(plan) if step.kind == "tool" and step.tool in catalog.tools]
+
+
+def _connections(settings: Settings, plan: Plan) -> dict[str, str]:
+    job = plan.job
+    names = {step.connection for step in _steps(plan)} | {given.at for given in job.inputs.values()}
+    names.add(job.each.at if job.each else None)
+    return {name: settings.connections[name].connector for name in sorted(settings.connections.keys() & names)}
+
+
+def _used(catalog: Catalog, plan: Plan) -> tuple[list[Tool], list[Adapter], list[SemanticType]]:
+    """Whatever the catalog no longer has is left out, which moves the digest; the verifier then names it."""
+    called = {step.tool for step in _calls(catalog, plan)}
+    called |= {lookup for name in called if (lookup := catalog.tools[name].lookup)}
+    tools = [catalog.tools[name] for name in sorted(called) if name in catalog.tools]
+    converted = {step.tool for step in plan.steps if step.kind == "adapter"}
+    adapters = [catalog.adapters[name] for name in sorted(converted) if name in catalog.adapters]
+    job = plan.job
+    named = [
+        job.listed,
+        *(given.type for given in job.inputs.values()),
+        *(goal.type for goal in job.goals.values()),
+        *(given.type for tool in tools for given in tool.inputs),
+        *(output.type for tool in tools for output in tool.outputs),
+        *(end for adapter in adapters for end in (adapter.source, adapter.target)),
+    ]
+    return tools, adapters, _with_dependencies(catalog, named)
+
+
+def _with_dependencies(catalog: Catalog, type_ids: Iterable[str | None]) -> list[SemanticType]:
+    found: dict[str, SemanticType] = {}
+    waiting = list(type_ids)
+    while waiting:
+        type_id = waiting.pop()
+        if type_id is None or type_id in found:
+            continue
+        if known := catalog.types.get(type_id):
+            found[type_id] = known
+            waiting += [known.parent, *(field.type for field in known.properties.values())]
+        else:
+            waiting.append(item_of(type_id))
+    return [found[type_id] for type_id in sorted(found)]
