@@ -7,10 +7,10 @@ pattern here is bounded or cannot backtrack, so time is linear in the text.
 import binascii
 import html
 import re
-import unicodedata
 from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator
 from typing import TypeAlias
+from unicodedata import normalize
 
 FILLER = "********"
 
@@ -52,10 +52,14 @@ _URL_SAFE = str.maketrans("-_", "+/")
 def spellings(value: str) -> set[str]:
     """Return the folded forms by which `scrub` knows `value`."""
     value = value.strip()
-    if value.isascii():
-        return {_fold(value)} if len(value) > 1 else set()
-    forms = {value, unicodedata.normalize("NFC", value), unicodedata.normalize("NFD", value)}
-    return {_fold(cased) for form in forms for cased in (form, form.upper(), form.lower())}
+    forms = {value}
+    # What looks like an escape in the value itself is undone along with the real ones around it.
+    for _ in range(_ESCAPE_LAYERS if _ESCAPE.search(value) else 0):
+        forms |= {_unescape(form)[0] for form in forms}
+    if not value.isascii():
+        forms |= {normal for form in forms for normal in (normalize("NFC", form), normalize("NFD", form))}
+        forms |= {cased for form in forms for cased in (form.upper(), form.lower())}
+    return {_fold(form) for form in forms if len(form) > 1 or not form.isascii()}
 
 
 def scrub(text: str, known: Collection[str]) -> str:
@@ -106,7 +110,7 @@ def _find_known(text: str, known: Collection[str]) -> Iterator[Span]:
 def _stands_alone(text: str, start: int, end: int) -> bool:
     before, after = text[max(start - 2, 0) : start][::-1], text[end : end + 2]
     # A short number is also not alone as part of an amount, a date or an id.
-    joiners = ".,:-_" if end - start < _WHOLE_WORD_BELOW and text[start:end].isdigit() else ""
+    joiners = ".,:/-_" if end - start < _WHOLE_WORD_BELOW and text[start:end].isdigit() else ""
     neighbours = (side.lstrip(joiners)[:1] for side in (before, after))
     return not any(neighbour.isascii() and neighbour.isalnum() for neighbour in neighbours)
 

@@ -9,8 +9,8 @@ from pydantic_core import to_jsonable_python
 from semio_runtime.model.base import Json
 from semio_runtime.model.errors import InputError
 from semio_runtime.model.results import Result, RowResult
+from semio_runtime.model.spreadsheets import write_csv
 from semio_runtime.rows.files import JSON_LINES
-from semio_runtime.rows.spreadsheets import write_csv
 
 _FIRST = ("row", "key", "outcome", "reason")
 

@@ -15,7 +15,7 @@ from sqlalchemy import ColumnElement, Connection, Select, exists, func, literal_
 from semio_runtime.model.base import Json, Model
 from semio_runtime.model.errors import InputError
 from semio_runtime.model.receipts import OUTCOMES, SignedReceipt, Status
-from semio_runtime.rows.spreadsheets import write_csv
+from semio_runtime.model.spreadsheets import write_csv
 from semio_runtime.store.certificates import Certificates
 from semio_runtime.store.chain import Chain, ChainReport, moment
 from semio_runtime.store.database import Database
