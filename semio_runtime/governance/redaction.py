@@ -134,8 +134,7 @@ class Redactor:
         if record is None or name not in record.properties:
             return self._rule_of(None, True, names, owners)
         field = record.properties[name]
-        field_type = field.type or _item_type(record.definition.get("properties", {}).get(name))
-        return self._rule_of(field_type, field.personal, names, owners)
+        return self._rule_of(field.type, field.personal, names, owners)
 
     def _innermost(self, type_id: str | None) -> str | None:
         """Return the type of a list's items, through any depth of lists."""

@@ -91,6 +91,12 @@ class Chain:
             connection.execute(delete(table).where(table.c.sequence == signed.sequence))
         _spend(connection, signed.receipt, -signed.receipt.charge)
 
+    def contents(self, connection: Connection, sequences: list[int], whole: bool) -> Json:
+        """Return a signed list of what an export holds, so that a receipt taken out of the file shows."""
+        length = (self._read_head(connection) or (0, ""))[0] if whole else None
+        contents = {"kind": "contents", "sequences": sequences, "length": length}
+        return contents | {"signature": self._keyring.sign(signing.payload_of(contents)).model_dump()}
+
     def check(self, connection: Connection) -> ChainReport:
         self._keyring.refresh()
         head = self._read_head(connection)

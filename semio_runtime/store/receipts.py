@@ -110,13 +110,17 @@ class Receipts:
         """Write the signed receipts, oldest first, with their certificates. With no filter this is the whole chain."""
         whole = select(chain.c.document).order_by(chain.c.sequence)
         named: dict[str, None] = {}
+        sequences = []
         with self._reading() as connection:
             file.write('{"format": 1, "kind": "chain", "receipts": [')
             for document in _stream(connection, whole if where == _ALL else _oldest_first(where)):
                 file.write(f"{',' if named else ''}\n{document}")
-                named[from_json(document)["receipt"]["certificate"]] = None
+                link = from_json(document)
+                named[link["receipt"]["certificate"]] = None
+                sequences.append(link["sequence"])
             documents = [self._certificates.document(connection, certificate_id) for certificate_id in named]
-            file.write(f'\n], "certificates": {json.dumps(documents)}}}\n')
+            contents = self._chain.contents(connection, sequences, whole=where == _ALL)
+            file.write(f'\n],\n"certificates": {json.dumps(documents)},\n"contents": {json.dumps(contents)}}}\n')
 
     def export_csv(self, file: TextIO, where: Filter = _ALL) -> None:
         """Write one line a receipt, oldest first. One that only sums others is left out, so the columns add up."""

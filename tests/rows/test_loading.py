@@ -28,7 +28,7 @@ def test_a_single_run_is_one_row_of_its_inputs(load):
     assert load(None, OPTIONAL, {"reference": 7, "amount": "12"}) == [expected]
     with pytest.raises(InputError, match=r"(?s)Input `amount`: it is ambiguous.*Input `reference`: it is missing"):
         load(None, OPTIONAL, {"amount": "1,200", "reference": " "})
-    with pytest.raises(InputError, match="no input `amout`. Did you mean amount"):
+    with pytest.raises(InputError, match=r"no input `amout`\. Did you mean amount"):
         load(None, OPTIONAL, {"amout": 1})
 
 

@@ -23,7 +23,7 @@ CERTIFICATE = Certificate.model_validate(
             "latency_ms": 1,
             "risk": 0,
         },
-        "goal_order": ["invoice"],
+        "ordering": {"goals": ["invoice"], "choices": {}},
         "filed": False,
         "verdict": {"checks": []},
         "grounds": {"catalog": {}, "connections": {}, "policy": {}},
