@@ -86,11 +86,6 @@ class Request(Model):
                 raise ValueError(f"Semio supplies no `{name}`. It supplies {', '.join(SUPPLIED)}")
         return self
 
-    def placeholders(self) -> set[str]:
-        """Every `input` or `input.field` that the request, or its `find`, names."""
-        found = {name for name, _ in _placeholders([self.path, self.query, self.headers, self.body])}
-        return {name for name in found if name[0] != "$"} | (self.find.placeholders() if self.find else set())
-
 
 def _placeholders(template: Json) -> Iterator[tuple[str, str]]:
     if isinstance(template, str):

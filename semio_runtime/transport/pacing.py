@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 SHARE = 0.95
@@ -17,6 +18,9 @@ WINDOWS_S = (1, 2, 5, 10, 30, 60)
 RUN = 3
 """This many throttled answers in a row mean a limit. Fewer are taken for chance."""
 PROBE_STEP = 0.1
+SCOUT_S = 2
+RETURN_S = 10
+"""The time between scouts once the longest window has been tried."""
 STALLED_S = 130
 
 
@@ -69,15 +73,16 @@ class Ticket:
 class Governor:
     """Finds a limit that nobody declared, and keeps just under it.
 
-    When throttling sets in, the calls accepted in the last window are taken for the limit, and sending resumes as
-    the oldest of them leaves it. If that is throttled too, the window must be longer. Since the guess may be low or
-    the limit lifted, the rate is later raised on trial, and ever more rarely while those trials fail.
+    When throttling sets in, the calls accepted in the last window are taken for the limit, and one scout goes as
+    the oldest of them leaves it. If the scout is throttled too, the window must be longer. Since the guess may be low
+    or the limit lifted, the rate is later raised on trial, and ever more rarely while those trials fail.
     """
 
     def __init__(self) -> None:
         self._tickets: deque[Ticket] = deque()
         self._spacing = Spacing(0)
         self._queue = asyncio.Lock()
+        self._scout_is_back = asyncio.Event()
         self._window = 0
         self._run = 0
         self._onset = 0.0
@@ -96,8 +101,12 @@ class Governor:
     async def admit(self) -> Ticket:
         if self._spacing.interval:
             async with self._queue:
+                if not self._recovered:
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(self._scout_is_back.wait(), SCOUT_S)
                 if not self.stalled:
                     await self._spacing.wait()
+                    self._scout_is_back.clear()
         ticket = Ticket(time.monotonic())
         self._tickets.append(ticket)
         while self._tickets[0].sent < ticket.sent - 2 * STALLED_S:
@@ -110,17 +119,19 @@ class Governor:
         self._run = 0
         if not self._recovered:
             self._recovered = True
+            self._scout_is_back.set()
             self._trial_at = ticket.sent + self._hold * WINDOWS_S[self._window]
         elif self._spacing.interval and ticket.sent > self._trial_at:
             self._trial_step = 2 * self._trial_step or PROBE_STEP
             self._spacing.interval /= 1 + min(self._trial_step, 1)
-            self._trial_at = ticket.sent + 2 * WINDOWS_S[self._window]
+            self._trial_at = ticket.sent + 1.5 * WINDOWS_S[self._window]
 
     def throttled(self, ticket: Ticket, wait_s: float) -> None:
         ticket.throttled = True
         if ticket.sent > self._slowed_at:
             self._run += 1
             if not self._recovered:
+                wait_s = max(wait_s, RETURN_S * (self._window == len(WINDOWS_S) - 1))
                 self._window = min(self._window + 1, len(WINDOWS_S) - 1)
             elif self._trial_step or self._run >= RUN:
                 self._onset = ticket.sent
@@ -129,6 +140,7 @@ class Governor:
                 return
             self._slowed_at, self._recovered, self._trial_step = time.monotonic(), False, 0
             self._resume_at = self._slowed_at + wait_s
+            self._scout_is_back.set()
         if not self._recovered:
             self._slow_down()
 
@@ -138,7 +150,5 @@ class Governor:
         since = self._onset - window
         accepted = [each.sent for each in self._tickets if each.sent > since and not each.throttled]
         self._spacing.interval = window / (max(1, len(accepted)) * SHARE)
-        frees_at = accepted[0] + window / SHARE if accepted else 0
-        if frees_at < self._slowed_at - window / 2:
-            frees_at = self._slowed_at + window / 2
+        frees_at = accepted[0] + window / SHARE if accepted else self._onset + window / 2
         self._spacing.due = max(self._resume_at, frees_at)
