@@ -26,6 +26,7 @@ __all__ = [
     "compile",
     "deploy",
     "read_block",
+    "release",
     "run",
     "serve",
     "warm_up",
@@ -37,6 +38,11 @@ DEFAULT_PORT = 4200
 def warm_up(workspace: "Workspace") -> None:
     """Start loading the process's own server, if a run will need one. Calling this early only saves time."""
     choosing.warm_up(workspace.root)
+
+
+def release(workspace: "Workspace") -> None:
+    """Stop the server that this process started for the workspace, if any, once it has stored what it was sent."""
+    choosing.release(workspace.root)
 
 
 def run(order: "Order", on_progress: Callable[[Progress], None] | None = None) -> Result:
@@ -71,11 +77,15 @@ def serve(
     port: int = DEFAULT_PORT,
     on_ready: Callable[[Serving], Any] | None = None,
     stop: threading.Event | None = None,
+    own_server: bool = False,
 ) -> None:
-    """Offer every job in Prefect's UI and run them here, until interrupted or until `stop` is set."""
+    """Offer every job in Prefect's UI and run them here, until interrupted or until `stop` is set.
+
+    `own_server` starts a server even if one is configured, as a throwaway workspace should.
+    """
     from semio_runtime.orchestration import performing, serving
 
-    serving.serve(performing.Site(workspace, planner, store), port, on_ready, stop or threading.Event())
+    serving.serve(performing.Site(workspace, planner, store), port, on_ready, stop or threading.Event(), own_server)
 
 
 def deploy(

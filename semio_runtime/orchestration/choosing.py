@@ -31,6 +31,16 @@ def discard_unused(root: Path) -> None:
             _own.pop(root).stop()
 
 
+def release(root: Path) -> None:
+    with _lock:
+        if root in _own:
+            if _own[root].opened:
+                from semio_runtime.orchestration.connecting import send_pending
+
+                send_pending()
+            _own.pop(root).stop()
+
+
 def _own_server(root: Path) -> Server:
     with _lock:
         if root not in _own or not _own[root].alive:

@@ -16,7 +16,7 @@ from prefect.blocks.system import Secret
 from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.context import FlowRunContext, SettingsContext, SyncClientContext, TaskRunContext, get_settings_context
 from prefect.events.worker import EventsWorker
-from prefect.logging.handlers import PrefectConsoleHandler
+from prefect.logging.handlers import APILogWorker, PrefectConsoleHandler
 from prefect.settings import Settings, get_current_settings
 
 from semio_runtime.model.errors import SetupError
@@ -74,6 +74,15 @@ def read_block(root: Path, name: str) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
+def send_pending() -> None:
+    """Wait for Prefect to send the task runs and logs that it has queued."""
+    for service in (EventsWorker, APILogWorker):
+        # In a thread of its own, because under a running event loop this call does not wait.
+        draining = threading.Thread(target=service.drain_all)
+        draining.start()
+        draining.join()
+
+
 class _ByIdentity:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -112,10 +121,7 @@ class _EventRoute:
         with self._changed:
             self._changed.wait_for(lambda: self._api == api or not self._users)
             if self._api not in (None, api):
-                # In a thread of its own, because under a running event loop this call does not wait.
-                draining = threading.Thread(target=EventsWorker.drain_all)
-                draining.start()
-                draining.join()
+                send_pending()
             self._api = api
             self._users += 1
         try:

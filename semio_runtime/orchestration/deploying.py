@@ -24,12 +24,13 @@ from semio_runtime.model.errors import DefinitionError, InputError, NoPlan, Reje
 from semio_runtime.model.plans import Plan
 from semio_runtime.orchestration import shipping
 from semio_runtime.orchestration.connecting import configured_api, pointed_at
-from semio_runtime.orchestration.forms import Form, goal_form, job_form, with_blocks
+from semio_runtime.orchestration.forms import Form, goal_form, job_form, parameter_name, with_blocks
 from semio_runtime.orchestration.outcomes import Deployed
-from semio_runtime.orchestration.performing import Site
+from semio_runtime.orchestration.performing import Site, opened
 from semio_runtime.orchestration.pins import AD_HOC, ORIGIN, Origin, pin, pinned
-from semio_runtime.orchestration.sealing import ENTRYPOINT, seal
+from semio_runtime.orchestration.sealing import ENTRYPOINT, is_block, seal
 from semio_runtime.orchestration.servers import API_VARIABLE, served_api
+from semio_runtime.rows import load_rows
 
 RUN_GOAL = "run-goal"
 _ANCHOR = (2024, 1, 1)
@@ -87,19 +88,11 @@ class Registry:
                     f"The Prefect server already has a deployment {each.job}/{each.name} that is not this workspace's. "
                     "Delete it there, or give this job another id."
                 )
-            form = self._form(each)
-            place = self._site.workspace.locate("deployments", each.job, each.name)
-            for schedule in each.schedules:
-                _timing(schedule, place)
-                given = {*each.parameters, *schedule.parameters}
-                if "rows" not in given and (missing := [name for name in form["required"] if name not in given]):
-                    raise DefinitionError(
-                        f"a schedule has nobody to ask for `{missing[0]}`: add it to `parameters`", place
-                    )
-            for name in itertools.chain(each.parameters, *(schedule.parameters for schedule in each.schedules)):
-                if name not in form["properties"]:
-                    hint = suggestion(name, form["properties"])
-                    raise DefinitionError(f"the job {each.job} has no parameter `{name}`.{hint}", place)
+            try:
+                self._check_entry(each)
+            except InputError as error:
+                place = self._site.workspace.locate("deployments", each.job, each.name)
+                raise DefinitionError(str(error), place) from None
 
     def put(self, deployment: Deployment) -> Deployed:
         found = self._existing.get((deployment.job, deployment.name))
@@ -129,6 +122,25 @@ class Registry:
             if name not in names and self._owns(found) and bool(found.work_pool_name) == pooled:
                 self._client.delete_deployment(found.id)
                 yield Deployed(name="/".join(name), change="removed", pool=found.work_pool_name)
+
+    def _check_entry(self, deployment: Deployment) -> None:
+        """A mistake must show now, and not when the schedule first fires."""
+        form, workspace = self._form(deployment), self._site.workspace
+        for name in itertools.chain(deployment.parameters, *(each.parameters for each in deployment.schedules)):
+            if name not in form["properties"]:
+                hint = suggestion(name, form["properties"])
+                raise InputError(f"the job {deployment.job} has no parameter `{name}`.{hint}")
+        for schedule in deployment.schedules:
+            _timing(schedule)
+            given = deployment.parameters | schedule.parameters
+            if "rows" not in given and (missing := [name for name in form["required"] if name not in given]):
+                raise InputError(f"a schedule has nobody to ask for `{missing[0]}`: add it to `parameters`")
+            job = workspace.jobs.get(deployment.job)
+            reads_file = "rows" in given or (job and job.each and job.each.file)
+            if job and not reads_file and not any(map(is_block, given.values())):
+                names = {parameter_name(name): name for name in job.inputs}
+                values = opened({name: given[name] for name in given if name in names}, self._site.store.keyring)
+                load_rows(job, workspace.catalog, {names[name]: value for name, value in values.items()})
 
     def _read_all(self) -> Iterator[tuple[tuple[str, str], DeploymentResponse]]:
         offset = 0
@@ -168,7 +180,7 @@ class Registry:
         about = certificate.plan.job.description if certificate else "Look something up. It only reads."
         schedules = [
             DeploymentScheduleCreate(
-                schedule=_timing(each, None),
+                schedule=_timing(each),
                 parameters=seal(each.parameters, form, keyring),
                 **each.model_dump(include={"active", "slug"}, exclude_none=True),
             )
@@ -199,7 +211,7 @@ class Registry:
         return str(deployment_id)
 
 
-def _timing(schedule: Schedule, place: str | None) -> CronSchedule | IntervalSchedule | RRuleSchedule:
+def _timing(schedule: Schedule) -> CronSchedule | IntervalSchedule | RRuleSchedule:
     zone = schedule.timezone
     try:
         if schedule.cron is not None:
@@ -210,7 +222,7 @@ def _timing(schedule: Schedule, place: str | None) -> CronSchedule | IntervalSch
             return IntervalSchedule(interval=schedule.interval, anchor_date=anchor, timezone=zone)
         return RRuleSchedule(rrule=str(schedule.rrule), timezone=zone)
     except ValidationError as error:
-        raise DefinitionError(error.errors()[0]["msg"].removeprefix("Value error, "), place) from None
+        raise InputError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
 
 
 def _ensure_pool(client: SyncPrefectClient, name: str) -> None:

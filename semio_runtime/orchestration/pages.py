@@ -11,7 +11,7 @@ from semio_runtime.model.certificates import Certificate
 from semio_runtime.model.plans import Plan
 from semio_runtime.model.receipts import FINISHED, Outcome, Receipt
 from semio_runtime.model.results import Preview, RowResult
-from semio_runtime.planning.explaining import mermaid
+from semio_runtime.planning.mermaid import mermaid
 
 MAX_ROWS = 100
 MAX_WRITES = 1000

@@ -23,12 +23,14 @@ from semio_runtime.orchestration.performing import Site
 from semio_runtime.orchestration.servers import API_VARIABLE, STOP_SECONDS, Server, home_of, serving
 
 
-def serve(site: Site, port: int, on_ready: Callable[[Serving], Any] | None, stop: threading.Event) -> None:
+def serve(
+    site: Site, port: int, on_ready: Callable[[Serving], Any] | None, stop: threading.Event, own_server: bool
+) -> None:
     root = site.workspace.root
     with ExitStack() as stack:
         address = stack.enter_context(serving(root))
         server = None
-        if not (api := configured_api()):
+        if own_server or not (api := configured_api()):
             server = Server(home_of(root), port, ui=True)
             stack.callback(server.stop)
             api = server.api_url
