@@ -11,17 +11,21 @@ if TYPE_CHECKING:
     from semio_runtime.model.plans import Plan
     from semio_runtime.model.receipts import Receipt
     from semio_runtime.model.results import Result
+    from semio_runtime.orchestration import Unfinished
+    from semio_runtime.store import Filter
 
-__all__ = ["Job", "Plan", "Receipt", "Result", "Semio", "SemioError", "tool"]
+__all__ = ["Filter", "Job", "Plan", "Receipt", "Result", "Semio", "SemioError", "Unfinished", "tool"]
 
 # Names are imported on first use, so that `semio --help` pays for none of them.
 _HOMES = {
+    "Filter": "store",
     "Job": "model.jobs",
     "Plan": "model.plans",
     "Receipt": "model.receipts",
     "Result": "model.results",
     "Semio": "api",
     "SemioError": "model.errors",
+    "Unfinished": "orchestration",
     "tool": "catalog.functions",
 }
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from pathlib import Path
 from typing import TypeAlias
 
 from rich.console import Console, RenderableType
@@ -43,8 +44,12 @@ def text(*parts: Words) -> Text:
     return joined
 
 
-def say(*parts: Words, indent: int = 0, stderr: bool = False) -> None:
-    show(text(*parts), indent=indent, stderr=stderr)
+def say(*parts: Words, indent: int = 0, stderr: bool = False, wrap: bool = True) -> None:
+    """What is there to be copied, such as a command, is better left for the terminal to wrap."""
+    if wrap:
+        show(text(*parts), indent=indent, stderr=stderr)
+    else:
+        console(stderr=stderr).print(text(" " * indent, *parts), soft_wrap=True)
 
 
 def show(renderable: RenderableType, *, indent: int = 0, stderr: bool = False) -> None:
@@ -80,3 +85,8 @@ def number(value: float | Decimal) -> str:
 
 def count(how_many: float | Decimal, noun: str) -> str:
     return f"{number(how_many)} {noun}{'' if how_many == 1 else 's'}"
+
+
+def path_text(path: Path) -> str:
+    """From the current folder, if the path is under it."""
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)

@@ -1,0 +1,79 @@
+"""Goes through a workspace, and says what is ready and what is not."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING
+
+from semio_runtime.catalog import Workspace
+from semio_runtime.model.errors import DefinitionError, NoPlan, Rejected
+from semio_runtime.model.findings import Finding, Findings, State
+from semio_runtime.planning import Planner
+
+if TYPE_CHECKING:
+    from semio_runtime.store import Store
+
+_PROBED: dict[bool | None, State] = {True: "ready", False: "failing", None: "not_tried"}
+
+
+def check(workspace: Workspace, planner: Planner, connections: list[Finding]) -> Findings:
+    catalog = workspace.catalog
+    unusable = {finding.name for finding in connections if finding.state in ("needs_credentials", "failing")}
+    return Findings(
+        types=len(catalog.types),
+        tools=sum(tool.connector not in catalog.dormant for tool in catalog.tools.values()),
+        adapters=len(catalog.adapters),
+        contracts=tuple(_contracts(workspace)),
+        connections=tuple(connections),
+        jobs=tuple(_job(workspace, planner, name, unusable) for name in sorted(workspace.jobs | workspace.unconnected)),
+    )
+
+
+def configured_connections(workspace: Workspace) -> list[Finding]:
+    missing = workspace.missing_credentials()
+    return [
+        Finding(name=name, state="needs_credentials" if name in missing else "ready", detail=missing.get(name, ""))
+        for name in workspace.settings.connections
+    ]
+
+
+def tried_connections(workspace: Workspace, store: "Store", read_block: Callable[[str], str]) -> list[Finding]:
+    from semio_runtime.governance.redaction import Redactor
+    from semio_runtime.transport import Sessions
+
+    redactor = Redactor(workspace.catalog, [workspace.settings.policy], store.keyring)
+
+    async def probe() -> list[Finding]:
+        sessions = Sessions(workspace.catalog, workspace.settings, store, redactor.add_secret, read_block)
+        try:
+            probes = await sessions.probe()
+        finally:
+            await sessions.aclose()
+        return [Finding(name=p.connection, state=_PROBED[p.ok], detail=redactor.scrub(p.detail)) for p in probes]
+
+    # A thread of its own, since the caller's may be running an event loop, as a notebook's is.
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(asyncio.run, probe()).result()
+
+
+def _contracts(workspace: Workspace) -> Iterator[Finding]:
+    for error in workspace.check():
+        if error not in workspace.unconnected.values():
+            yield Finding(name=error.place or "", state="invalid", detail=error.cause)
+    for name, cause in workspace.left_out.items():
+        yield Finding(name=name, state="left_out", detail=cause)
+
+
+def _job(workspace: Workspace, planner: Planner, name: str, unusable: set[str]) -> Finding:
+    try:
+        plan = planner.plan(workspace.job(name))
+    except NoPlan as error:
+        if error.obstacles and all(obstacle.kind == "forbidden" for obstacle in error.obstacles):
+            return Finding(name=name, state="off_by_policy", detail=error.obstacles[0].fix or error.obstacles[0].cause)
+        return Finding(name=name, state="invalid", detail=str(error))
+    except (DefinitionError, Rejected) as error:
+        return Finding(name=name, state="invalid", detail=str(error))
+    used = {step.connection for step in (plan.listing, *plan.steps) if step}
+    if waiting := sorted(unusable & used):
+        return Finding(name=name, state="needs_credentials", detail=f"for {', '.join(map(str, waiting))}")
+    return Finding(name=name, state="ready")

@@ -1,0 +1,86 @@
+"""Writes a new workspace."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from textwrap import indent
+
+from pydantic import ValidationError
+
+from semio_runtime.api.starters import SANDBOX_TOKEN, SHIPPED, Starter, starters
+from semio_runtime.catalog.schemas import json_schemas
+from semio_runtime.model.errors import InputError
+from semio_runtime.model.settings import Connection
+
+_SETTINGS = """\
+# Semio knows its own records at the vendors by this id. Keep it, and do not copy it to another workspace.
+id: "{id}"
+
+# A connection is one account at a vendor. A credential is {{env: VARIABLE}}, or {{block: NAME}} for a Prefect block.
+# To drop a vendor, delete it here and under `policy`, along with the flows and deployments that name it.
+connections:
+{connections}
+policy:
+  # none, read, write or delete. `write` allows no deletes, and nothing else that destroys.
+  effects: write
+  # Personal data goes only to the connections that a job names, except for the fields that are cleared here.
+  # These lines let Semio look a person up by email at any of them.
+  connections:
+{clearances}
+  # approval: {{over: {{USD: 10000}}}}   # a run that bills more becomes a preview, until someone applies it
+  # budget: {{day: 50000}}              # credits
+  # reveal: false                     # refuses --reveal
+"""
+
+
+def create_workspace(root: Path, sandbox: str | None) -> None:
+    """A file that is already there is kept. `semio.yaml` comes last, so an interrupted call can be repeated."""
+    if (root / "semio.yaml").exists():
+        raise InputError(f"{root / 'semio.yaml'} exists, so that folder is already a workspace. Nothing was changed.")
+    if root.exists() and not root.is_dir():
+        raise InputError(f"{root} is a file, and a workspace is a folder.")
+    if sandbox is not None:
+        try:
+            Connection(connector="", base_url=sandbox)
+        except ValidationError:
+            raise InputError(
+                "The sandbox's address is the one that `semio sandbox` prints: http://HOST:PORT."
+            ) from None
+    try:
+        (root / "connectors").mkdir(parents=True, exist_ok=True)
+        for name, content in _files(sandbox):
+            (root / name).parent.mkdir(exist_ok=True)
+            with suppress(FileExistsError), (root / name).open("x", encoding="utf-8") as file:
+                file.write(content)
+    except OSError as error:
+        raise InputError(f"{error.filename or root} cannot be written: {error.strerror}.") from None
+
+
+def _files(sandbox: str | None) -> Iterator[tuple[str, str]]:
+    yield ".gitignore", ".semio/\n"
+    for name, schema in json_schemas().items():
+        yield f"schemas/{name}", json.dumps(schema, indent=2) + "\n"
+    for folder, schema in ("flows", "job"), ("deployments", "deployments"):
+        for path in sorted((SHIPPED / folder).glob("*.yaml")):
+            yield f"{folder}/{path.name}", _modeline(f"../schemas/{schema}") + path.read_text("utf-8")
+    vendors = starters()
+    settings = _SETTINGS.format(
+        id=os.urandom(8).hex(),
+        connections="".join(_connection(name, starter, sandbox) for name, starter in vendors.items()),
+        clearances="\n".join(f"    {name}: {{clear: [email]}}" for name in vendors),
+    )
+    yield "semio.yaml", _modeline("schemas/semio") + settings
+
+
+def _connection(vendor: str, starter: Starter, sandbox: str | None) -> str:
+    lines = starter.live
+    if sandbox is not None:
+        address = json.dumps(f"{sandbox.strip().rstrip('/')}/{vendor}")
+        lines = f"base_url: {address}\ntoken: {{value: {SANDBOX_TOKEN}}}\n{starter.sandbox}"
+    return f"  {vendor}:\n    connector: {vendor}\n{indent(lines, '    ')}"
+
+
+def _modeline(schema: str) -> str:
+    return f"# yaml-language-server: $schema={schema}.schema.json\n"

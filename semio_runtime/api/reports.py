@@ -1,0 +1,25 @@
+"""Where a run's per-row report goes."""
+
+from pathlib import Path
+
+from semio_runtime import rows
+from semio_runtime.governance.state import make_state_folder
+from semio_runtime.model.errors import InputError
+from semio_runtime.model.results import Result
+from semio_runtime.rows.report import check_report_path
+
+
+def check_destination(report: Path, source: Path | None) -> None:
+    """Refuse, before the run, a report that could not be written or that would replace the rows it is about."""
+    check_report_path(report)
+    if source is not None and source.exists() and report.exists() and report.samefile(source):
+        raise InputError(f"The report would overwrite {source}, which holds the rows. Give it another name.")
+
+
+def write_report(root: Path, result: Result, path: str | Path | None) -> Path:
+    if path is None:
+        receipt, folder = result.receipt, make_state_folder(root) / "reports"
+        folder.mkdir(exist_ok=True)
+        path = folder / f"{receipt.job}-{receipt.id[:8]}.csv"
+    rows.write_report(result, path)
+    return Path(path)

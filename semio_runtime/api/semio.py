@@ -1,0 +1,341 @@
+"""`Semio`: one open workspace, and all that can be done with it."""
+
+import re
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
+
+from semio_runtime import orchestration
+from semio_runtime.catalog import Workspace, find_root, load_workspace
+from semio_runtime.model.base import Json
+from semio_runtime.model.errors import DefinitionError, InputError
+from semio_runtime.model.jobs import Job
+from semio_runtime.model.plans import Frontier, Objective, Plan
+from semio_runtime.planning import Planner
+
+if TYPE_CHECKING:
+    from prefect import Flow
+
+    from semio_runtime.api.trying import Demo
+    from semio_runtime.execution import Order, Rows
+    from semio_runtime.governance.keyring import Keyring
+    from semio_runtime.model.certificates import Certificate, Verified
+    from semio_runtime.model.explanations import Explanation, Offer, Reach
+    from semio_runtime.model.findings import Findings
+    from semio_runtime.model.results import Case, Decision, Progress, Result
+    from semio_runtime.semantic import BuildReport
+    from semio_runtime.store import Store
+    from semio_runtime.store.receipts import Receipts
+
+Named: TypeAlias = str | Path | Job
+"""A saved job's id, the path of a job's file, or a job that was built in code."""
+Runnable: TypeAlias = "Named | Plan | Certificate"
+
+
+class Semio:
+    """One workspace, as it was when it was opened. Safe to share between threads."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self._certified: dict[str, Certificate] = {}
+        self._store: Store | None = None
+        self._lock = threading.RLock()
+
+    # Workspaces
+
+    @classmethod
+    def open(cls, path: str | Path = ".") -> Self:
+        return cls(load_workspace(Path(path)))
+
+    @classmethod
+    def find(cls, start: str | Path = ".") -> Self:
+        """Open the nearest workspace at or above `start`."""
+        return cls.open(find_root(Path(start)))
+
+    @classmethod
+    def init(cls, path: str | Path, *, sandbox: str | None = None) -> Self:
+        """Make a workspace with the ready-made flows, and open it. Given a sandbox's URL, it is ready to run there."""
+        from semio_runtime.api.creating import create_workspace
+
+        create_workspace(Path(path), sandbox)
+        return cls.open(path)
+
+    @staticmethod
+    def demo() -> "AbstractContextManager[Demo]":
+        """For a `with` block: a workspace on a sandbox that has sample leads. Both are gone when the block ends."""
+        from semio_runtime.api.trying import open_demo
+
+        return open_demo()
+
+    @staticmethod
+    def build(spec: str | Path, name: str, workspace: str | Path | None = None, **options: Any) -> "BuildReport":
+        """Make `connectors/<name>/` from an OpenAPI document: by default in the nearest workspace, else here."""
+        from semio_runtime.semantic import build
+
+        try:
+            workspace = workspace or find_root(Path())
+        except DefinitionError:
+            workspace = Path()
+        return build(spec, name, workspace, **options)
+
+    def check(self, *, live: bool = False) -> "Findings":
+        """Try the contracts' examples and plan every job. `live` also makes one harmless read at each connection."""
+        from semio_runtime.api import checking
+
+        if live:
+            connections = checking.tried_connections(self.workspace, self.store, self._read_block)
+        else:
+            connections = checking.configured_connections(self.workspace)
+        return checking.check(self.workspace, self.planner, connections)
+
+    def close(self) -> None:
+        """Stop the Prefect server that runs started, if any, and close the store. Exiting does as much."""
+        orchestration.release(self.workspace)
+        with self._lock:
+            if self._store is not None:
+                self._store.close()
+                self._store = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    # Planning
+
+    def job(self, job: Named | None = None, *, have: Iterable[str] = (), want: Iterable[str] = ()) -> Job:
+        """The job that is named, or the read-only job of a have and a want."""
+        have, want = _listed(have), _listed(want)
+        if job is None and not want:
+            raise InputError(f"Name a job, or a type that you want. Jobs: {', '.join(self.workspace.jobs) or 'none'}.")
+        if job is None:
+            job = Job.wanting(have, want)
+        elif have or want:
+            raise InputError("Name a job, or say what you have and want; not both.")
+        if isinstance(job, str) and re.search("[@=]", job) and not job.lower().endswith((".yaml", ".yml", ".json")):
+            raise InputError("What stands for the job looks like an input. A job is named by its id, or its file.")
+        if not isinstance(job, Job):
+            return self.workspace.job(str(job))
+        return self.workspace.check_job(job)
+
+    def plan(
+        self,
+        job: Named | None = None,
+        *,
+        have: Iterable[str] = (),
+        want: Iterable[str] = (),
+        prefer: Objective = "cost",
+    ) -> Plan:
+        """The best plan, verified. Raises NoPlan, whose obstacles say what would make one possible."""
+        return self.planner.plan(self.job(job, have=have, want=want), prefer=prefer)
+
+    def frontier(
+        self,
+        job: Named | None = None,
+        *,
+        have: Iterable[str] = (),
+        want: Iterable[str] = (),
+        objectives: Sequence[Objective] = ("cost", "latency", "risk"),
+    ) -> Frontier:
+        """Every plan that no other beats on all of the objectives."""
+        return self.planner.frontier(self.job(job, have=have, want=want), objectives)
+
+    def explain(self, plan: Plan) -> "Explanation":
+        """Which step supplies each input, why it is there, and what the alternatives would cost."""
+        from semio_runtime.planning.explaining import explain
+
+        return explain(self.planner, plan)
+
+    @staticmethod
+    def mermaid(plan: Plan) -> str:
+        from semio_runtime.planning.mermaid import mermaid
+
+        return mermaid(plan)
+
+    def tools(self, *, gives: str | None = None, takes: str | None = None) -> "list[Offer]":
+        """Tools and adapters, by type or by family, as in `crm.*`."""
+        from semio_runtime.planning.discovery import offers
+
+        return offers(self.workspace.catalog, self.workspace.settings, gives=gives, takes=takes)
+
+    def reachable(self, have: Iterable[str]) -> "list[Reach]":
+        """The types that reads and adapters can give from these."""
+        from semio_runtime.planning.discovery import reachable
+
+        return reachable(self.planner, _listed(have))
+
+    # Proofs
+
+    def certify(self, job: Named | Plan) -> "Certificate":
+        """Prove that the plan, or the job's best plan over tools that can run, is safe; and sign that."""
+        from semio_runtime.governance.certificates import certify
+
+        if isinstance(job, Plan):
+            self.workspace.check_job(job.job)
+            return certify(self.workspace, self.planner, job, self.keyring)
+        return certify(self.workspace, self.planner, self.planner.plan(self.job(job), runnable=True), self.keyring)
+
+    @staticmethod
+    def verify(path: str | Path, keys: Iterable[str]) -> "Verified":
+        """Check a certificate or exported receipts, from the file and trusted public keys alone. Raises Rejected."""
+        from semio_runtime.governance.offline import verify_file
+
+        return verify_file(Path(path), _listed(keys))
+
+    # Running
+
+    def warm_up(self) -> None:
+        """Let the Prefect server that a run will need start loading now. This only saves time."""
+        orchestration.warm_up(self.workspace)
+
+    def prepare(
+        self,
+        job: Runnable,
+        inputs: Mapping[str, Json] | None = None,
+        *,
+        rows: "Rows | None" = None,
+        preview: bool = False,
+        apply: str | None = None,
+        reveal: bool = False,
+    ) -> "Order":
+        """Do everything that can refuse a run (plan, certificate, rows, policy, budget) without starting it."""
+        from semio_runtime.execution import prepare
+
+        certificate = self._certificate(job)
+        return prepare(
+            self.workspace,
+            self.planner,
+            self.store,
+            certificate,
+            read_block=self._read_block,
+            inputs=inputs,
+            rows=rows,
+            reveal=reveal,
+            preview=preview,
+            apply=apply,
+        )
+
+    def run(
+        self,
+        job: Runnable,
+        inputs: Mapping[str, Json] | None = None,
+        *,
+        rows: "Rows | None" = None,
+        preview: bool = False,
+        apply: str | None = None,
+        reveal: bool = False,
+        on_progress: "Callable[[Progress], None] | None" = None,
+    ) -> "Result":
+        """Run the job as a Prefect flow. A row's trouble is its outcome; only a refusal before the start raises.
+
+        `preview` lists the writes instead of making them, and `apply`, given that preview's id, makes exactly those.
+        """
+        self.warm_up()
+        order = self.prepare(job, inputs, rows=rows, preview=preview, apply=apply, reveal=reveal)
+        return orchestration.run(order, on_progress)
+
+    async def arun(
+        self,
+        job: Runnable,
+        inputs: Mapping[str, Json] | None = None,
+        *,
+        rows: "Rows | None" = None,
+        preview: bool = False,
+        apply: str | None = None,
+        reveal: bool = False,
+        on_progress: "Callable[[Progress], None] | None" = None,
+    ) -> "Result":
+        """`run`, without blocking the event loop. Cancelling it stops further writes."""
+        from asyncio import to_thread
+
+        self.warm_up()
+        order = await to_thread(self.prepare, job, inputs, rows=rows, preview=preview, apply=apply, reveal=reveal)
+        return await orchestration.arun(order, on_progress)
+
+    def compile(self, job: Runnable) -> "Flow[..., Result]":
+        """A Prefect flow, which can also be called as a subflow. It takes the job's inputs as keywords."""
+        return orchestration.compile(self.workspace, self.planner, self.store, self._certificate(job))
+
+    def serve(
+        self,
+        port: int = orchestration.DEFAULT_PORT,
+        on_ready: Callable[[orchestration.Serving], object] | None = None,
+        stop: threading.Event | None = None,
+        *,
+        own_server: bool = False,
+    ) -> None:
+        """Offer every job in Prefect's UI and run them here, until interrupted or until `stop` is set.
+
+        `own_server` starts a Prefect server even where another is configured.
+        """
+        orchestration.serve(self.workspace, self.planner, self.store, port, on_ready, stop, own_server)
+
+    def deploy(self, pool: str | None = None, jobs: Iterable[str] = ()) -> list[orchestration.Deployed]:
+        """Put the deployments that name a work pool on it, and all others on `pool`. `jobs` limits it to those."""
+        return orchestration.deploy(self.workspace, self.planner, self.store, pool, _listed(jobs))
+
+    # Afterwards
+
+    def write_report(self, result: "Result", path: str | Path | None = None) -> Path:
+        """Write each row's outcome, as CSV or JSON Lines, and return where: by default, in `.semio/reports/`."""
+        from semio_runtime.api.reports import write_report
+
+        return write_report(self.workspace.root, result, path)
+
+    def cases(self, job: str | None = None) -> "list[Case]":
+        """The held and unknown rows that wait for a person."""
+        from semio_runtime.execution.cases import open_cases
+
+        return open_cases(self.store, job)
+
+    def resolve(self, case: str, decision: "Decision", *, record: str | None = None, job: str | None = None) -> "Case":
+        """Settle a case, named by its id or its row's key. The decision takes effect when the row is next run."""
+        from semio_runtime.execution.cases import resolve
+
+        return resolve(self.store, case, decision, record, job)
+
+    @property
+    def receipts(self) -> "Receipts":
+        """Finds, totals, exports and checks the receipts of this workspace's runs."""
+        return self.store.receipts
+
+    # Parts
+
+    @cached_property
+    def planner(self) -> Planner:
+        return Planner(self.workspace.catalog, self.workspace.settings, self.workspace.locate)
+
+    @property
+    def store(self) -> "Store":
+        with self._lock:
+            if self._store is None:
+                self._store = orchestration.open_store(self.workspace)
+            return self._store
+
+    @property
+    def keyring(self) -> "Keyring":
+        """A shared store is asked first, so that no stray key is made beside it."""
+        from semio_runtime.governance.keyring import Keyring
+
+        return self.store.keyring if self._store or self.workspace.settings.store else Keyring.open(self.workspace.root)
+
+    @property
+    def _read_block(self) -> Callable[[str], str]:
+        return partial(orchestration.read_block, self.workspace)
+
+    def _certificate(self, job: Runnable) -> "Certificate":
+        """A saved job is planned once. Every run still has its certificate checked."""
+        if isinstance(job, str) and job in self.workspace.jobs:
+            with self._lock:
+                if job not in self._certified:
+                    self._certified[job] = self.certify(job)
+                return self._certified[job]
+        return self.certify(job) if isinstance(job, str | Path | Job | Plan) else job
+
+
+def _listed(names: Iterable[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)

@@ -1,0 +1,147 @@
+"""What a run gave, as people read it."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from decimal import Decimal
+
+from semio_runtime.cli.terminal import BAD, GOOD, NAME, QUIET, WARN, Words, count, number, say, show, table, text
+from semio_runtime.model.base import Json
+from semio_runtime.model.receipts import FINISHED, OUTCOMES, Estimate, Outcome, Receipt
+from semio_runtime.model.results import PlannedWrite, Preview, RowResult
+
+ROWS_SHOWN = 20
+
+_STYLES = {"done": GOOD, "already_done": GOOD, "completed": GOOD, "skipped": QUIET, "held": WARN, "unknown": WARN}
+
+
+def styled(outcome: str) -> tuple[str, str]:
+    """An outcome, or a run's status."""
+    return outcome.replace("_", " "), _STYLES.get(outcome, BAD)
+
+
+def tally(counts: Mapping[Outcome, int]) -> Words:
+    parts = [(f"{counts[o]:,} {styled(o)[0]}", styled(o)[1]) for o in OUTCOMES if counts.get(o)]
+    return text(*[word for part in parts for word in (", ", part)][1:])
+
+
+def show_counts(counts: Mapping[Outcome, int]) -> None:
+    total = sum(counts.values())
+    say((count(total, "row"), "bold"), ": " if total else "", tally(counts), ".")
+
+
+def show_records(row: RowResult) -> None:
+    for goal in row.records | row.sources:
+        if goal not in row.sources:
+            show_record(goal, row.records[goal])
+            continue
+        for connection, status in row.sources[goal].items():
+            if connection in row.records.get(goal, ()):
+                show_record(f"{goal} at {connection}", row.records[goal][connection])
+            else:
+                say((f"{goal} at {connection}", NAME), f": {status}")
+        if row.records.get(goal) and not row.sources[goal].keys() & row.records[goal]:
+            show_record(goal, row.records[goal])
+
+
+def show_record(title: str, value: Json, indent: int = 0) -> None:
+    if isinstance(value, list):
+        say((title, NAME), f": {count(len(value), 'item')}", indent=indent)
+        for position, item in enumerate(value[:ROWS_SHOWN], 1):
+            show_record(str(position), item, indent + 2)
+        _say_how_many_more(len(value))
+    elif isinstance(value, dict):
+        say((title, NAME), indent=indent)
+        show_fields(value, indent + 2)
+    else:
+        say((title, NAME), f": {_plain(value)}", indent=indent)
+
+
+def show_fields(record: Mapping[str, Json], indent: int = 2) -> None:
+    rows: list[list[Words]] = [[(name, QUIET), _plain(value)] for name, value in record.items() if name[:1] != "@"]
+    if rows:
+        show(table(["", ""], rows), indent=indent)
+
+
+def ending(row: RowResult) -> Words:
+    outcome, style = styled(row.outcome)
+    return text((outcome.capitalize(), f"bold {style}"), f": {row.reason.removesuffix('.')}." if row.reason else ".")
+
+
+def show_unfinished(rows: Sequence[RowResult]) -> None:
+    unfinished = [row for row in rows if row.outcome not in FINISHED]
+    if unfinished:
+        lines = [[str(row.number), row.key, styled(row.outcome), row.reason] for row in unfinished[:ROWS_SHOWN]]
+        show(table([">Row", "Key", "Outcome", "Reason"], lines))
+        _say_how_many_more(len(unfinished))
+        say()
+
+
+def show_preview(preview: Preview) -> None:
+    """Every write is listed, since applying the preview approves every one."""
+    if preview.writes:
+        say("\n".join(_write_lines(preview.writes)))
+        say()
+    kinds = Counter(_action(write) for write in preview.writes)
+    say((count(len(preview.writes), "write"), "bold"), " would be made. Nothing was written.")
+    for action, how_many in kinds.items():
+        say(f"{how_many:,} to {action}", indent=2)
+    for currency, amount in preview.totals.items():
+        say("Total ", (money(amount, currency), "bold"), indent=2)
+    for rule in preview.needs_approval:
+        say((f"Needs approval: {rule}.", WARN))
+    if preview.writes:
+        say(f"To make exactly these writes, before {moment(preview.expires)}, run again with:")
+        say((f"--apply {preview.id}", NAME), indent=2)
+
+
+def show_costs(receipt: Receipt) -> None:
+    rows: list[list[Words]] = [
+        [(s.step, NAME), s.connection or "", *map(number, [s.estimate, s.actual, s.calls, s.retries, len(s.created)])]
+        for s in receipt.steps
+    ]
+    calls, retries = sum(s.calls for s in receipt.steps), sum(s.retries for s in receipt.steps)
+    sums = map(number, [receipt.actual, calls, retries, sum(len(s.created) for s in receipt.steps)])
+    rows.append([(word, "bold") for word in ["Total", "", estimate(receipt.estimate), *sums]])
+    show(table(["Step", "At", ">Estimate", ">Actual", ">Calls", ">Retries", ">Created"], rows), indent=2)
+    for drift in receipt.drift:
+        say((f"Drift: {drift}", WARN), indent=2)
+
+
+def estimate(credits: Estimate) -> str:
+    if credits.high is None:
+        return f"{number(credits.low)} or more"
+    return number(credits.low) + ("" if credits.high == credits.low else f" to {number(credits.high)}")
+
+
+def money(amount: Decimal, currency: str | None) -> str:
+    return f"{amount:,f} {currency or ''}".rstrip()
+
+
+def moment(when: datetime) -> str:
+    return f"{when:%Y-%m-%d %H:%M} UTC"
+
+
+def _write_lines(writes: Sequence[PlannedWrite]) -> Iterator[str]:
+    row_width, key_width = len(str(writes[-1].row)), max(len(write.key) for write in writes)
+    for write in writes:
+        values = ", ".join(f"{name}={_plain(value)}" for name, value in write.values.items())
+        detail = values if write.amount is None else money(write.amount, write.currency)
+        line = f"Row {write.row:>{row_width}}  {write.key:{key_width}}  {_action(write)}: {detail}"
+        yield line.removesuffix(": ").replace("\n", "\\n")
+
+
+def _action(write: PlannedWrite) -> str:
+    """An `ensure` is in a preview only where it has no match."""
+    verb = "create" if write.effect == "ensure" else write.effect
+    return f"{verb} {write.goal}" + (f" at {write.connection}" if write.connection else "")
+
+
+def _say_how_many_more(total: int) -> None:
+    if total > ROWS_SHOWN:
+        say((f"and {total - ROWS_SHOWN:,} more", QUIET))
+
+
+def _plain(value: Json) -> str:
+    return str(value) if isinstance(value, str | Decimal) else json.dumps(value, default=str, ensure_ascii=False)

@@ -1,0 +1,129 @@
+"""`semio run`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from semio_runtime.cli import result_views
+from semio_runtime.cli.choosing import Have, JobName, Want
+from semio_runtime.cli.common import COMMON, Common
+from semio_runtime.cli.failures import UNFINISHED, refuse
+from semio_runtime.cli.progress import Watcher
+from semio_runtime.cli.terminal import NAME, QUIET, WARN, count, path_text, say
+from semio_runtime.model.base import suggestion
+from semio_runtime.model.errors import Forbidden, InputError, SemioError
+from semio_runtime.model.jobs import Job
+from semio_runtime.model.receipts import OUTCOMES
+from semio_runtime.model.results import Result
+
+
+def run(
+    job: JobName = None,
+    /,
+    *,
+    have: Have = (),
+    want: Want = (),
+    settings: Annotated[
+        tuple[str, ...],
+        Parameter("--set", help="An input, for every row. May be repeated.", metavar="NAME=VALUE", show_default=False),
+    ] = (),
+    rows: Annotated[
+        Path | None, Parameter(help="CSV, XLSX or JSON Lines, with a column for each input.", metavar="FILE")
+    ] = None,
+    preview: Annotated[bool, Parameter(help="Do the reads, and list the writes without making them.")] = False,
+    apply: Annotated[str | None, Parameter(help="Make exactly the writes of this preview.", metavar="ID")] = None,
+    reveal: Annotated[bool, Parameter(help="Show personal values. The receipt records that you asked.")] = False,
+    report: Annotated[
+        Path | None,
+        Parameter(help="Each row's outcome, as .csv or .jsonl. By default, in .semio/reports/.", metavar="FILE"),
+    ] = None,
+    common: Common = COMMON,
+) -> int:
+    """Run a job, for one set of inputs or a file of rows.
+
+    Running it again is safe: a row that is done is not written twice. The exit code is 0 if every row is done,
+    already done or skipped, 1 if some row is not, and 2 if nothing ran.
+
+    \b
+      semio run JOB --rows march.csv --preview
+      semio run --have core.email@1 --want crm.lead@1 --set email=ada@example.com
+    """
+    from semio_runtime.api.reports import check_destination
+
+    semio = common.open()
+    chosen = semio.job(job, have=have, want=want)
+    inputs = _inputs(settings, chosen)
+    if report is not None:
+        own_rows = semio.workspace.root / chosen.each.file if chosen.each and chosen.each.file else None
+        check_destination(report, rows or own_rows)
+    semio.warm_up()
+    certificate = semio.certify(chosen)
+    many = rows is not None or chosen.each is not None
+    watcher = Watcher(certificate.plan, many=many)
+    try:
+        with watcher:
+            result = semio.run(
+                certificate, inputs, rows=rows, preview=preview, apply=apply, reveal=reveal, on_progress=watcher
+            )
+    except SemioError as error:
+        if not watcher.started or isinstance(error, Forbidden):
+            raise
+        refuse(error, as_json=common.json)
+        return UNFINISHED
+
+    # Real values go to disk only where the caller says.
+    if report is not None or (many and not reveal):
+        try:
+            report = semio.write_report(result, report)
+        except (InputError, OSError) as error:
+            report, result = None, replace(result, notes=(*result.notes, str(error)))
+    summary = {
+        "ok": result.ok,
+        "counts": {outcome: result.counts.get(outcome, 0) for outcome in OUTCOMES},
+        "rows": result.rows,
+        "receipt": result.receipt,
+        "preview": result.preview,
+        "notes": result.notes,
+        "report": report,
+    }
+    common.show(summary, lambda: _show(result, report, many))
+    return 0 if result.ok else UNFINISHED
+
+
+def _inputs(settings: Sequence[str], job: Job) -> dict[str, str]:
+    """A faulty `--set` is named by its place, since any part of it may be the personal value."""
+    inputs: dict[str, str] = {}
+    for place, setting in enumerate(settings, 1):
+        name, equals, value = setting.partition("=")
+        name = name.strip()
+        if not equals or name not in job.inputs:
+            fault = f"names no input.{suggestion(name, job.inputs)}" if equals else "is not written NAME=VALUE."
+            raise InputError(f"--set number {place} {fault}\n  The job's inputs: {', '.join(job.inputs) or 'none'}.")
+        if name in inputs:
+            raise InputError(f"--set gives `{name}` twice.")
+        inputs[name] = value
+    return inputs
+
+
+def _show(result: Result, report: Path | None, many: bool) -> None:
+    receipt = result.receipt
+    if many:
+        result_views.show_unfinished(result.rows)
+        result_views.show_counts(result.counts)
+    else:
+        for row in result.rows:
+            result_views.show_records(row)
+            say(result_views.ending(row))
+    for note in result.notes:
+        say((note, WARN))
+    if result.preview:
+        result_views.show_preview(result.preview)
+    elif result.counts.get("held") or result.counts.get("unknown"):
+        say("To settle what is held or unknown: ", ("semio resolve", NAME))
+    spent = f"{count(receipt.actual, 'credit')} spent, {result_views.estimate(receipt.estimate)} estimated"
+    say(("Receipt ", QUIET), receipt.id, (f": {spent}.", QUIET))
+    if report:
+        say(("Report  ", QUIET), path_text(report), wrap=False)

@@ -1,0 +1,38 @@
+"""What checking a workspace finds."""
+
+from typing import Literal, TypeAlias
+
+from pydantic import computed_field
+
+from semio_runtime.model.base import Model
+
+State: TypeAlias = Literal["ready", "needs_credentials", "off_by_policy", "left_out", "not_tried", "failing", "invalid"]
+"""`failing`: a connection did not work when it was tried. `invalid`: a definition is wrong, or a job has no plan."""
+
+
+class Finding(Model):
+    name: str
+    state: State
+    detail: str = ""
+
+
+class Findings(Model):
+    types: int
+    tools: int
+    adapters: int
+    """How many of each take part in planning."""
+    contracts: tuple[Finding, ...]
+    """Only the tools and adapters of which there is something to say."""
+    connections: tuple[Finding, ...]
+    jobs: tuple[Finding, ...]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def valid(self) -> bool:
+        """Missing credentials, and jobs that policy forbids, leave the definitions valid."""
+        return all(finding.state != "invalid" for finding in (*self.contracts, *self.jobs))
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def ok(self) -> bool:
+        return self.valid and all(finding.state != "failing" for finding in self.connections)
