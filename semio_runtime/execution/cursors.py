@@ -7,6 +7,8 @@ from semio_runtime.model.jobs import Each
 from semio_runtime.store import Store
 
 KIND = "cursor"
+QUIET = timedelta(days=1)
+"""A cursor never trails by more, since some vendors remember changes for only a while."""
 
 
 class Cursor:
@@ -42,10 +44,8 @@ class Cursor:
             saved = self._store.values.get(KIND, self._name) or {"at": None, "seen": {}, "pending": {}}
             times = [datetime.fromisoformat(at) for at in (*self._met.values(), *self._unfinished.values())]
             # What changed while the listing was being read may have been passed over, so the start is a ceiling.
-            reached = [min(max(times), self._started)] if times else []
-            at = max([*reached, *map(datetime.fromisoformat, filter(None, [saved["at"]]))], default=None)
-            if at is None:
-                return
+            reached = min(max([*times, self._started - QUIET]), self._started)
+            at = max(reached, datetime.fromisoformat(saved["at"])) if saved["at"] else reached
             seen = {
                 i: t for i, t in (saved["seen"] | self._met).items() if datetime.fromisoformat(t) >= at - self._overlap
             }

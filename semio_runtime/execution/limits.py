@@ -56,7 +56,7 @@ class Allowance:
         self.binding = limits.max_writes is not None or bool(limits.max_amount)
 
     def reserve(self, key: str, step: Step, calls: Iterable[Record]) -> str | None:
-        """Set aside what these calls need, in place of what `key` had. Returns the limit that forbids it, if one does."""
+        """Set aside what these calls need, in place of what `key` had. Returns the limit that forbids it, if any."""
         if not self.binding:
             return None
         self.release(key)
