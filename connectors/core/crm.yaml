@@ -58,6 +58,9 @@ types:
       name: {type: string}
       email: {$ref: core.email@1}
       domain: {$ref: core.domain@1}
+      company: {type: string, description: "Its legal name, where that is not `name`."}
+      status: {type: string}
+      external_id: {type: string, description: What another system calls this account. Never used as an id.}
       phone: {$ref: core.phone@1}
       owner: {$ref: core.user_ref@1}
       created_at: {$ref: core.timestamp@1}
@@ -66,7 +69,7 @@ types:
     x_keys: [id, email, domain]
     x_tiers:
       core: [id, name, email, domain]
-      useful: [phone, owner, created_at, updated_at]
+      useful: [company, status, external_id, phone, owner, created_at, updated_at]
       pii: [email, phone]
       index: [domain]
 
@@ -83,13 +86,14 @@ types:
       account_id: {$ref: crm.account_id@1}
       owner: {$ref: core.user_ref@1}
       description: {$ref: core.text@1}
+      next_step: {$ref: core.text@1}
       created_at: {$ref: core.timestamp@1}
       updated_at: {$ref: core.timestamp@1}
     required: [id]
     x_keys: [id]
     x_tiers:
       core: [id, name, stage]
-      useful: [amount, currency, close_date, account_id, owner, description, created_at, updated_at]
+      useful: [amount, currency, close_date, account_id, owner, description, next_step, created_at, updated_at]
 
   - $id: crm.user@1
     description: Someone who works in the CRM, such as a deal's owner.

@@ -17,6 +17,12 @@ class Catalog(Model):
     connectors: dict[str, Connector] = {}
     dormant: frozenset[str] = frozenset()
     """Built-in connectors with no connection. Their tools serve only to say what connecting one would allow."""
+    variants: dict[str, dict[str, Tool]] = {}
+    """By connection, the tools that its own overlays make different there."""
+
+    def tool_at(self, name: str, connection: str | None) -> Tool:
+        """The contract to run at a connection."""
+        return self.variants.get(connection or "", {}).get(name) or self.tools[name]
 
     def lineage(self, type_id: str | None) -> Iterator[str]:
         """Yield the type and then its ancestors."""

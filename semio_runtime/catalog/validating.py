@@ -1,0 +1,139 @@
+"""Turns a document's data into a model, or into one error that names the line and the cause, and never a value."""
+
+from collections.abc import Iterable, Iterator
+from copy import deepcopy
+from typing import Any, NamedTuple, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic.fields import FieldInfo
+from pydantic_core import ErrorDetails
+
+from semio_runtime.catalog.documents import Where
+from semio_runtime.model.base import Json, suggestion
+from semio_runtime.model.errors import DefinitionError
+
+M = TypeVar("M", bound=BaseModel)
+
+_SHAPES = {
+    "string_type": "must be text",
+    "dict_type": "must be a mapping of keys to values",
+    "model_type": "must be a mapping of keys to values",
+    "tuple_type": "must be a list",
+    "list_type": "must be a list",
+    "too_short": "must not be empty",
+}
+
+
+def validated(model: type[M], data: Json, place: Where) -> M:
+    """Validate, forgiving what has only one meaning: a number for text, one item for a list, a key left empty."""
+    while True:
+        try:
+            return model.model_validate(data)
+        except ValidationError as error:
+            data = deepcopy(data)
+            problems = [_locate(model, data, details) for details in error.errors(include_url=False)]
+        if not [problem for problem in problems if _mend(problem)]:
+            # A misspelt key is also a missing one, and of a union's complaints the deepest is the most telling.
+            worst = min(problems, key=lambda each: (each.details["type"] != "extra_forbidden", -len(each.path)))
+            raise place.at(*worst.path).error(_describe(worst))
+
+
+def require(name: str, known: Iterable[str], what: str, place: Where) -> None:
+    if name not in known:
+        raise unknown(name, known, what, place)
+
+
+def unknown(name: str, known: Iterable[str], what: str, place: Where) -> DefinitionError:
+    """The error for a `name` that is not `what` it has to be, such as "a field of crm.lead@1"."""
+    known = list(known)
+    hint = suggestion(name, known) or (f" Use one of: {', '.join(sorted(known))}." if 0 < len(known) <= 20 else "")
+    return place.error(f"`{name}` is not {what}.{hint}")
+
+
+class _Problem(NamedTuple):
+    details: ErrorDetails
+    path: tuple[str | int, ...]
+    parent: Json
+    """The mapping or list that holds the last step of the path."""
+    keys: dict[str, FieldInfo]
+    """The keys that the parent may have, if it is a model."""
+
+
+def _locate(model: type[BaseModel], data: Json, details: ErrorDetails) -> _Problem:
+    """Follow an error through the data and the model together, passing over the labels of union members."""
+    path: list[str | int] = []
+    parent, keys = None, dict[str, FieldInfo]()
+    annotation: Any = model
+    for step in details["loc"]:
+        if not (step in data if isinstance(data, dict) else isinstance(data, list) and isinstance(step, int)):
+            continue
+        shapes = list(_members(annotation))
+        keys = {
+            field.alias or name: field
+            for shape in shapes
+            if isinstance(shape, type) and issubclass(shape, BaseModel)
+            for name, field in shape.model_fields.items()
+        }
+        items = [
+            next(arg for arg in reversed(get_args(shape)) if arg is not ...) for shape in shapes if get_args(shape)
+        ]
+        annotation = keys[str(step)].annotation if step in keys else next(iter(items), None)
+        parent, data = data, data[step]
+        path.append(step)
+    return _Problem(details, tuple(path), parent, keys)
+
+
+def _members(annotation: Any) -> Iterator[Any]:
+    if getattr(annotation, "__origin__", None) in (dict, tuple, list) or not get_args(annotation):
+        yield annotation
+    else:
+        for member in get_args(annotation):
+            yield from _members(member)
+
+
+def _mend(problem: _Problem) -> bool:
+    kind, given = problem.details["type"], problem.details["input"]
+    if not problem.path:
+        return False
+    key, parent = problem.path[-1], problem.parent
+    if (isinstance(parent, dict) and key not in parent) or parent[key] != given or kind == "extra_forbidden":
+        return False
+    if given is None and key in problem.keys:
+        del parent[key]
+    elif kind == "string_type" and isinstance(given, int | float) and not isinstance(given, bool):
+        parent[key] = str(given)
+    elif kind == "tuple_type" and isinstance(given, str | int) and key in problem.keys and not _is_union(problem):
+        parent[key] = [given]
+    else:
+        return False
+    return True
+
+
+def _is_union(problem: _Problem) -> bool:
+    return problem.details["loc"][-1] != problem.path[-1]
+
+
+def _describe(problem: _Problem) -> str:
+    details = problem.details
+    kind, given = details["type"], details["input"]
+    name = next((f"`{step}`" for step in reversed(problem.path) if isinstance(step, str)), "this")
+    if problem.path and isinstance(problem.path[-1], int):
+        name = f"each item of {name}"
+    if kind == "extra_forbidden":
+        key = str(details["loc"][-1])
+        hint = suggestion(key, problem.keys) or f" Known keys: {', '.join(problem.keys)}."
+        if given is None:
+            hint += " Inside { }, text that holds a comma needs quotes, and a colon needs a space after it."
+        return f"`{key}` is not a key that belongs here.{hint}"
+    if kind == "missing":
+        return f"`{details['loc'][-1]}` is missing"
+    if kind == "value_error":
+        return details["msg"].removeprefix("Value error, ")
+    if kind == "literal_error":
+        choices = details["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
+        return f"{name} must be {'one of ' * (len(choices) > 1)}{', '.join(choices)}.{suggestion(str(given), choices)}"
+    if kind == "string_type" and given is not None:
+        return f"{name} must be text: if that is what it is, put it in quotes"
+    if given is None:
+        return f"{name} is empty"
+    return f"{name} {_SHAPES.get(kind) or 'is wrong: ' + details['msg'][0].lower() + details['msg'][1:]}"
