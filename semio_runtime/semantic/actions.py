@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from semio_runtime.model.wording import (
@@ -81,6 +81,9 @@ class ActionRules:
             return _count(writes, [*reads, Vote("method", operation.method, "read", 1)], verbs)
         if operation.method == "POST" and self._only_reads(operation, reads, writes, target):
             return _count(reads, [*writes, Vote("method", "POST", "action", 1)], verbs, as_one=True)
+        if operation.method == "POST" and target == "collection":
+            # Whatever it is called ("place", "send", "refund"), a command to a collection adds a member.
+            writes = [replace(vote, action="create") if vote.action == "action" else vote for vote in writes]
         writes += _method_votes(operation, target, [*writes, *reads])
         return _count(writes, reads, verbs) if writes else Verdict(None, 0, (), verbs)
 
@@ -134,7 +137,7 @@ class ActionRules:
         # An id made from the path only repeats the path's evidence, and a noun in it would pass for a verb.
         if (name and tuple(name[:1]) == tuple(tail[:1])) or not set(name) <= {*before_tail, *tail, *parameters}:
             nouns = {singular_word(word) for word in before_tail if word in NOUN_LIKE or is_plural([word])}
-            nouns -= {*name[:1], *tail} & _CRUD
+            nouns -= {"on"} | ({*name[:1], *tail} & _CRUD)
             yield from filter(None, [self._name_vote("name", [word for word in name if word not in nouns])])
         summary = self._prose_vote("summary", operation.summary, 2)
         description = self._prose_vote("description", operation.description, 1 if summary else 2)
@@ -219,6 +222,10 @@ def _unlisted_verb(operation: Operation, tail: Sequence[str]) -> Vote | None:
         and opening[1] in ("a", "an", "the")
     ):
         return Vote("path", tail[0], "action", 3)
+    name = split_words(operation.operation_id)
+    if len(tail) == 1 and len(name) > 1 and name[0] == tail[0] and operation.method not in SAFE_METHODS:
+        is_command = len(operation.route) > 1 and not is_plural(tail) and not operation.route[-1].parameters
+        return Vote("path", tail[0], "action", 1) if is_command else None
     return None
 
 

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from semio_runtime.model.base import Json
 from semio_runtime.model.errors import DefinitionError, InputError
 from semio_runtime.semantic.adapters import propose_adapters
-from semio_runtime.semantic.connector import describe_connector
+from semio_runtime.semantic.connector import describe_connector, sample_connection
 from semio_runtime.semantic.document import Document
 from semio_runtime.semantic.metadata import Aliases, AliasTable, Annotator, Metadata
 from semio_runtime.semantic.naming import name_tools
@@ -84,6 +84,7 @@ def build(
     return BuildReport(
         connector=name,
         folder=folder.path,
+        connection=sample_connection(connector),
         semantic_summary=summarise(built),
         operations=tuple(built),
         skipped=tuple(Problem(**asdict(each)) for each in skipped),

@@ -1,6 +1,7 @@
 """The `connector` block of an imported API: where it is, and how a call proves who is calling."""
 
 import re
+from collections.abc import Mapping
 from urllib.parse import urlsplit
 
 from semio_runtime.model.base import Json
@@ -24,6 +25,15 @@ def describe_connector(document: Document, name: str) -> dict[str, Json]:
         "auth": _auth(document),
     }
     return {key: value for key, value in block.items() if value}
+
+
+def sample_connection(connector: Mapping[str, Json]) -> str:
+    """Return a connection with everything that this connector needs, as one line of YAML."""
+    name, kind = connector["name"], connector.get("auth", {}).get("kind")
+    secrets = ("username", "password") if kind == "basic" else ("token",) if kind else ()
+    settings = [f"connector: {name}", *([] if "base_url" in connector else ["base_url: https://HOST"])]
+    settings += [f"{secret}: {{env: {name.upper()}_{secret.upper()}}}" for secret in secrets]
+    return f"{{{', '.join(settings)}}}"
 
 
 def _part(document: Document, node: Node, key: str) -> Node:

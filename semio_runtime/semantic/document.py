@@ -17,12 +17,13 @@ MAX_BYTES = 64 * 2**20
 MAX_FILES = 5000
 MAX_INDENT = 500
 MAX_ALIASED_NODES = 2_000_000
+MAX_FIELD_USES = 2_000_000
 MAX_REFERENCE_HOPS = 64
 
 Node = Mapping[str, Any]
 
 # The YAML parser recurses natively on block nesting, which cannot be deeper than its lines are indented.
-_DEEP_LINE = re.compile(rf"[\r\n][ ?:-]{{{MAX_INDENT}}}(?<!--)")
+_DEEP_LINE = re.compile(rf"[\r\n][ \t?:-]{{{MAX_INDENT}}}(?<!--)")
 _ANCHOR = re.compile(r"&(?<![^\s\[{,:]&)([^\s\[\]{},]+)")
 _ALIAS = re.compile(r"\*(?<![^\s\[{,:]\*)([^\s\[\]{},]+)")
 
@@ -41,6 +42,7 @@ class Document:
         self.folder = workspace_root.resolve() if workspace_root and inside else self.path.parent
         self.warnings: dict[str, None] = {}
         self._bytes_left = MAX_BYTES
+        self._field_uses = 0
         self._files: dict[Path, Any] = {}
         self._targets: dict[str, Any] = {}
         root = self._files[self.path] = self._read(path)
@@ -62,6 +64,12 @@ class Document:
                 return _merged(node) if "<<" in node else node
             node = self.target(reference)
         raise BrokenPartError("its references go round in a circle")
+
+    def count_fields(self, count: int) -> None:
+        """A wide schema that is used everywhere makes a small document into a vast connector, so each use counts."""
+        self._field_uses += count
+        if self._field_uses > MAX_FIELD_USES:
+            raise InputError(f"{self.path} has more than {MAX_FIELD_USES:,} fields once its references are followed.")
 
     def target(self, reference: str) -> Any:
         """Return what one `$ref` points at."""

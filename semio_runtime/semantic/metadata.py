@@ -125,7 +125,13 @@ class Annotator:
                 return "single", 0.7, "path"
             return "list", 1 if listing or plural else 0.9 if result.certain else 0.7, "schema"
         # Documents often give a list the schema of one of its records.
-        promised = plural or not result.certain or last_words == ("list",) or (says_list and bool(last_words))
+        promised = (
+            plural
+            or self._resources.is_collection(operation.route)
+            or not result.certain
+            or last_words == ("list",)
+            or (says_list and bool(last_words))
+        )
         if result.shape == "single" and listing and promised:
             return "list", 0.7, "wording"
         return result.shape, 0.7 if listing or plural or not result.certain else 1, "schema"

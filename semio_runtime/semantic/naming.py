@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from itertools import count
+from hashlib import sha256
 
 from semio_runtime.model.wording import NOUN_LIKE, VERBS, split_words
 from semio_runtime.semantic.metadata import Metadata
@@ -44,7 +44,8 @@ def _choices(operation: Operation, metadata: Metadata) -> Iterator[str]:
     if operation.route and operation.route[-1].parameters:
         yield identifier_name(f"{name}_by_{operation.route[-1].parameters[-1]}")
     yield f"{name}_{operation.method.lower()}"
-    yield from (f"{name}_{number}" for number in count(2))
+    # A digest, not a count, so that the name does not depend on which other operations there are.
+    yield f"{name}_{sha256(operation.label.encode(errors='replace')).hexdigest()[:10]}"
 
 
 def _is_command(words: tuple[str, ...]) -> bool:

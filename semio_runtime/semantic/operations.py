@@ -122,6 +122,8 @@ def _read_operation(reader: SchemaReader, method: str, path: str, item: Node) ->
         }
     else:
         response_media_type, content = _content(document, answer)
+    response = reader.read(content["schema"]) if "schema" in content else None
+    document.count_fields(len(declared) + sum(schema.width() for schema in (body, response) if schema))
     return Operation(
         method=method.upper(),
         path=path,
@@ -135,7 +137,7 @@ def _read_operation(reader: SchemaReader, method: str, path: str, item: Node) ->
         body=body,
         body_media_type=body_media_type,
         statuses=frozenset(successes),
-        response=reader.read(content["schema"]) if "schema" in content else None,
+        response=response,
         response_media_type=response_media_type,
         response_example=_example(content),
         response_headers=frozenset(str(name).lower() for name in document.follow(answer.get("headers"))),

@@ -15,7 +15,7 @@ from semio_runtime.model.wording import VERBS, split_words
 from semio_runtime.semantic.actions import READS
 from semio_runtime.semantic.entities import Entities, Entity, Identifier
 from semio_runtime.semantic.metadata import Metadata
-from semio_runtime.semantic.operations import Operation
+from semio_runtime.semantic.operations import Operation, Parameter
 from semio_runtime.semantic.resources import is_lookup
 from semio_runtime.semantic.results import IDENTITY_KEYS, Part, Result
 from semio_runtime.semantic.routes import outline
@@ -77,6 +77,26 @@ class Outputs:
     def of(self, operation: Operation) -> list[Output]:
         return self._outputs[operation]
 
+    def by_kind(self, operation: Operation) -> Iterator[tuple[Parameter, str, Output]]:
+        """For a list whose kind of record a parameter chooses, yield each choice with the output that it gives."""
+        result, outputs = self._results[operation], self._outputs[operation]
+        if result is None or not operation.route or not outputs or not outputs[0].many or outputs[0].entity:
+            return
+        schema = result.parts[0].schema
+        for parameter, value, entity in self._kinds(operation):
+            keys = {name: each for name, each in self._types.fields(schema, entity).items() if each.key}
+            if keys and not _is_out_of_scope(entity, schema, self._keys(operation)):
+                record = self._type(entity, f"{entity.name}_{_last_noun(operation)}", operation.summary)
+                yield parameter, value, _output(record, keys, True, outputs[0].selector, entity)
+
+    def _kinds(self, operation: Operation) -> list[tuple[Parameter, str, Entity]]:
+        for parameter in operation.parameters:
+            values = [value for value in parameter.schema.enum if isinstance(value, str) and value.isidentifier()]
+            kinds = [(parameter, value, entity) for value in values if (entity := self._entities.called(value))]
+            if parameter.required and parameter.place in ("path", "query") and len(kinds) > max(1, len(values) / 2):
+                return kinds
+        return []
+
     def is_listing(self, operation: Operation) -> bool:
         """Tell whether a list is the whole collection that the entity's members live in."""
         outputs, route = self._outputs[operation], operation.route
@@ -103,6 +123,8 @@ class Outputs:
         placed = self._entities.at(operation.route)
         if placed and placed.member is part.schema:
             return placed
+        if part.many and not part.schema.name and self._kinds(operation):
+            return None
         return self._entities.of_record(part.schema, self._metadata[operation].primary_resource)
 
     def _role(self, operation: Operation, entity: Entity) -> str:
@@ -183,7 +205,7 @@ class Outputs:
         entity = self._entity(operation, part) if part else None
         if part and part.schema.is_record and not (placed and operation.method == "DELETE" and entity is not placed):
             entity = entity or placed
-            record = self._own_type(entity) if entity else self._loose_type(operation, part.schema)
+            record = self._own_type(entity) if entity else self._outcome_type(operation, part.schema)
             fields = self._types.fields(part.schema, entity)
             # An answer that lacks its record must not make a write that happened look failed.
             where = f"{selector(part.path) or '@'} || `{'[]' if part.many else '{}'}`"
@@ -227,13 +249,21 @@ class Outputs:
         """Return the type of a record that no path addresses."""
         resource, source = self._metadata[operation].primary_resource, self._source(operation)
         name = schema_noun(schema.name)
-        if not name or not (self._reads(operation) or agree(name, resource)):
-            name = f"{source.name}_{resource}" if source and not agree(source.name, resource) else resource
-        if name in self._entities.by_name and self._reads(operation):
-            name = f"{name}_{noun(operation.route[-1].words) if operation.route else ''}_result"
-        if entity := self._entities.by_name.get(name):
-            return self._own_type(entity)
+        name = name or (f"{source.name}_{resource}" if source and not agree(source.name, resource) else resource)
+        if name in self._entities.by_name:
+            name = f"{name}_{_last_noun(operation)}_result"
         return self._types.record(name, schema.description)
+
+    def _outcome_type(self, operation: Operation, schema: Schema) -> RecordType:
+        """Return the type of a write's answer that is no entity's record. Where it can, it extends what was changed."""
+        resource = self._metadata[operation].primary_resource
+        changed = self._entities.called(resource)
+        if changed is None:
+            return self._types.record(resource, schema.description)
+        if keys_carried(schema, changed):
+            # Its id is that of something else, such as the job that will do the work.
+            return self._loose_type(operation, schema)
+        return self._type(changed, f"{changed.name}_{_last_noun(operation)}_outcome", operation.summary)
 
 
 def _output(
@@ -248,6 +278,10 @@ def _output(
         record.parent.add({name: each for name, each in fields.items() if name in record.parent.fields})
     record.add(fields)
     return Output(record.id, many, where, record, fields, entity, role)
+
+
+def _last_noun(operation: Operation) -> str:
+    return noun(operation.route[-1].words) if operation.route else ""
 
 
 def _is_neutral(words: tuple[str, ...]) -> bool:

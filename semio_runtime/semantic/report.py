@@ -37,6 +37,8 @@ class SemanticSummary(Model):
 class BuildReport(Model):
     connector: str
     folder: Path
+    connection: str
+    """A starting point for this connector's entry under `connections` in semio.yaml."""
     semantic_summary: SemanticSummary
     operations: tuple[BuiltOperation, ...]
     skipped: tuple[Problem, ...]

@@ -1,7 +1,7 @@
 """Turns an operation's parameters into a tool's inputs and the request that carries them."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from urllib.parse import parse_qsl
 
@@ -55,18 +55,24 @@ class Call:
     obstacle: str = ""
     deduplicated: bool = False
 
-    def add(self, slot: Slot) -> None:
+    def add(self, slots: Iterable[Slot]) -> None:
         taken = {each.name for each in self.slots}
-        name = slot.name if slot.name not in taken else f"{slot.place}_{slot.name}"
-        while name in taken:
-            name += "_"
-        self.slots.append(slot if name == slot.name else replace(slot, name=name))
+        for slot in slots:
+            name = slot.name if slot.name not in taken else f"{slot.place}_{slot.name}"
+            name = name if name not in taken else f"{name}_{len(taken)}"
+            taken.add(name)
+            self.slots.append(slot if name == slot.name else replace(slot, name=name))
 
     def narrowed_by(self, chosen: Slot) -> "Call":
         """Return the call with one filter made a required input, and without the other optional ones."""
         call = replace(self, slots=[slot for slot in self.slots if slot.required])
-        call.add(chosen)
+        call.add([chosen])
         return call
+
+    def fixing(self, parameter: Parameter, value: str) -> "Call":
+        """Return the call with one parameter always set to `value`."""
+        slots = [slot for slot in self.slots if (slot.place, slot.wire) != (parameter.place, (parameter.name,))]
+        return replace(self, slots=slots, constants=self.constants | {(parameter.place, parameter.name): value})
 
     def request(self) -> dict[str, Json]:
         operation = self.operation
@@ -114,6 +120,7 @@ class Calls:
         fixed = operation.path.partition("#")[0].partition("?")[2]
         call.constants |= {("query", name): value for name, value in parse_qsl(fixed) if "{" not in name + value}
         paged = {paging.get("param"), paging.get("size_param")} if paging else set()
+        slots = []
         for parameter, wire in _parameters(operation):
             place, name = parameter.place, parameter.name
             if place != "path" and (name in paged or name.lower() in self._credentials):
@@ -127,7 +134,8 @@ class Calls:
             elif (constant := _constant(parameter)) is not None and len(wire) == 1:
                 call.constants[place, name] = str(constant) if place == "header" else constant
             else:
-                call.add(self._slot(operation, parameter, wire, resource, reads=reads))
+                slots.append(self._slot(operation, parameter, wire, resource, reads=reads))
+        call.add(slots)
         return call
 
     def filters(self, call: Call, listed: Entity | None, resource: str) -> Iterator[Slot]:

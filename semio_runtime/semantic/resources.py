@@ -22,6 +22,8 @@ from semio_runtime.semantic.words import (
     until_preposition,
 )
 
+_KEY_WORDS = frozenset({"id", "name", "slug", "email", "uuid", "checksum"})
+_CALLER = frozenset({"me", "myself", "whoami"})
 _BROWSING = frozenset({"discover", "explore"})
 
 
@@ -52,7 +54,7 @@ class ResourceRules:
         self._nouns = {noun(words) for *_, (words, _) in self._collections if words and words[-1] not in PREPOSITIONS}
 
     def target(self, operation: Operation) -> Target:
-        if self.is_collection(operation.route):
+        if self.is_collection(operation.route) and not QUALIFIERS.issuperset(operation.route[-1].words):
             return "collection"
         return "singleton" if outline(operation.route) in self._readable else "other"
 
@@ -72,7 +74,7 @@ class ResourceRules:
             if self._is_qualifier(operation, position, words, action):
                 narrowed = True
                 continue
-            name = self._without_adjectives(words)
+            name = "user" if _CALLER.issuperset(words) else self._without_adjectives(words)
             returned = schema_noun(record.name) if record and action in READS else ""
             if narrowed and returned and not agree(returned, name) and not self._resembles(record, name):
                 return Resource(returned, "schema", 0.7)
@@ -108,7 +110,7 @@ class ResourceRules:
 
     def _is_filler(self, word: str) -> bool:
         plain_verb = word in self._actions.verbs and word not in NOUN_LIKE
-        return plain_verb or word in ARTICLES or word in QUALIFIERS or word in ("and", "or")
+        return plain_verb or word in ARTICLES or word in QUALIFIERS or word in ("and", "or", "read", "unread")
 
     def _is_used_as_verb(
         self, operation: Operation, position: int, words: Sequence[str], verb: int, action: Action | None
@@ -126,7 +128,7 @@ class ResourceRules:
             return (
                 action in READS
                 and verb in (0, len(words) - 1)
-                and not (route[position].parameters and is_plural(words))
+                and not (route[position].parameters and (verb or is_plural(words)))
             )
         if verb or self.is_collection(route[: position + 1]) or route[position].parameters:
             return action == "action" and len(words) == 1 and position == len(route) - 1 and position > 0
@@ -207,7 +209,6 @@ class ResourceRules:
 def is_lookup(segment: Segment) -> bool:
     """Tell `/name/{name}` and `/by-email/{email}`, which say how a record is found, from `/user/{user}`."""
     words = segment.words
-    keyed = (
-        bool(segment.parameters) and len(words) == 1 and words[0] in ("id", "name", "slug", "email", "uuid", "checksum")
-    )
+    keyed = bool(segment.parameters) and not _KEY_WORDS.isdisjoint(words[-1:])
+    keyed = keyed and (len(words) == 1 or split_words(segment.parameters[0]) == words)
     return keyed or words[:1] == ("by",)

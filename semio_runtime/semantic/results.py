@@ -103,7 +103,8 @@ def _unwrap(operation: Operation, envelope: Schema, schema: Schema, path: tuple[
         records = sum(field.is_record for field in fields.values())
         if len(inner) == 1 and len(fields) <= 3 and (records <= 1 or noun_key(inner[0]) in _CARRIERS):
             return _unwrap(operation, envelope, fields[inner[0]], (*path, inner[0]))
-    return Result("single", whole, envelope, certain=identified or not _is_paged(schema))
+    holds_records = any(field.kind == "array" and field.items.is_record for field in fields.values())
+    return Result("single", whole, envelope, certain=identified or not (holds_records or _is_paged(schema)))
 
 
 def _is_the_member(operation: Operation, schema: Schema) -> bool:

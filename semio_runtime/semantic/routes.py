@@ -1,8 +1,8 @@
 """Splits a path of any style (REST, RPC, with suffixes or custom methods) into words and parameters."""
 
 import re
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 from semio_runtime.model.wording import split_words
 from semio_runtime.semantic.words import is_version
@@ -14,8 +14,7 @@ _VERSION_WORD = re.compile(r"v\d+")
 _PREFIXES = frozenset({"api", "apis", "rest", "odata"})
 
 
-@dataclass(frozen=True)
-class Segment:
+class Segment(NamedTuple):
     """Literal words, and the parameters that follow them: `/repos/{owner}/{repo}` is one segment."""
 
     words: tuple[str, ...]
@@ -39,6 +38,7 @@ def parse_route(path: str) -> tuple[Segment, ...]:
     return tuple(segments)
 
 
+@lru_cache(maxsize=65536)
 def outline(segments: tuple[Segment, ...]) -> tuple[tuple[tuple[str, ...], int], ...]:
     """Return a route without its parameters' names, which often differ between a path and those below it."""
     return tuple((segment.words, len(segment.parameters)) for segment in segments)

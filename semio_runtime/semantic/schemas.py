@@ -9,6 +9,7 @@ from typing import Any
 from semio_runtime.semantic.document import BrokenPartError, Document, Node, sequence, text
 
 MAX_COMPOSITION_DEPTH = 64
+_LARGEST_ENVELOPE = 8
 SCALARS = frozenset({"string", "integer", "number", "boolean"})
 _KINDS_OF_VALUES = {str: "string", bool: "boolean", int: "integer", float: "number"}
 
@@ -41,6 +42,13 @@ class Schema:
     @cached_property
     def items(self) -> "Schema":
         return self.reader.read_leniently(self.raw_items)
+
+    def width(self, depth: int = 3) -> int:
+        """Return the most fields that a record has, of this one and those that it may be an envelope for."""
+        if self.kind == "array":
+            return len(self.items.raw_properties)
+        inner = self.properties.values() if depth and len(self.raw_properties) <= _LARGEST_ENVELOPE else ()
+        return max([len(self.raw_properties), *(each.width(depth - 1) for each in inner)])
 
     @property
     def is_record(self) -> bool:
@@ -134,6 +142,7 @@ class SchemaReader:
 
     def _merge(self, own: Schema, parts: list[Schema]) -> Schema:
         every = [own, *reversed(parts)]
+        self.document.count_fields(sum(len(part.raw_properties) for part in parts))
         properties: dict[str, object] = {}
         for part in reversed(every):
             for name, node in part.raw_properties.items():
@@ -161,6 +170,7 @@ class SchemaReader:
         kinds = {choice.kind for choice in choices}
         if len(kinds) > 1:
             return Schema(self, choices=tuple(choices))
+        self.document.count_fields(sum(len(choice.raw_properties) for choice in choices))
         properties: dict[str, object] = {}
         for choice in choices:
             for name, node in choice.raw_properties.items():

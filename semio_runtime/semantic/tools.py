@@ -23,7 +23,8 @@ Contract = dict[str, Json]
 _DESTRUCTIVE = vocabulary(
     "abort anonymize cancel clear destroy erase flush kill purge redact reset revoke terminate truncate void wipe"
 )
-_MAKING = vocabulary("clone copy duplicate fork generate import instantiate invite issue")
+_CREATING = vocabulary("create creates")
+_MAKING = _CREATING | vocabulary("clone copy duplicate fork generate import instantiate invite issue refund")
 _PLAIN_VERBS = vocabulary("create add new insert update edit delete remove destroy")
 # A vendor that takes an idempotency key seldom says in its document how long it remembers one.
 _KEY_WINDOW_S = 600
@@ -72,6 +73,10 @@ class ToolMaker:
         yield self._contract(name, call, role, given) | {"semantic": metadata.contract()}
         if call.obstacle or not reads or not outputs:
             return
+        for parameter, value, output in self._outputs.by_kind(operation):
+            if variant := self._claim(f"{name}_{value}"):
+                chosen = [output.contract(partial=partial)]
+                yield self._contract(variant, call.fixing(parameter, value), {"effect": "read"}, chosen)
         if lists and not outputs[0].role:
             for slot in self._calls.filters(call, outputs[0].entity, metadata.primary_resource):
                 if variant := self._claim(f"{name}_by_{slot.name}"):
@@ -128,11 +133,7 @@ class ToolMaker:
 def _as_write(call: Call, metadata: Metadata, gives: Output) -> Contract:
     operation, action = call.operation, metadata.canonical_action
     named = _named_action(operation, metadata, gives)
-    if action in ("create", "update", "delete"):
-        role: Contract = {"effect": action}
-    else:
-        makes = "201" in operation.statuses or not _MAKING.isdisjoint(split_words(named)[:1])
-        role = {"effect": "create" if makes or action == "unknown" else "update"}
+    role: Contract = {"effect": _effect(operation, action, named)}
     if named:
         role["action"] = identifier_name(named)
     tail = operation.route[-1] if operation.route else Segment(())
@@ -144,6 +145,15 @@ def _as_write(call: Call, metadata: Metadata, gives: Output) -> Contract:
     elif (operation.method, action) in (("PUT", "update"), ("DELETE", "delete")) and tail.parameters:
         role["repeat"] = {"kind": "harmless"}
     return role
+
+
+def _effect(operation: Operation, action: str, named: str) -> str:
+    """Where a write might make a record it is a create, for which a job must have a key that stops a second one."""
+    if action in ("create", "delete"):
+        return action
+    wording = {*split_words(operation.operation_id), *split_words(operation.summary or operation.description)}
+    makes = "201" in operation.statuses or not _MAKING.isdisjoint([*split_words(named)[:1], *wording & _CREATING])
+    return "create" if action == "unknown" or (makes and operation.method not in ("PUT", "PATCH")) else "update"
 
 
 def _named_action(operation: Operation, metadata: Metadata, gives: Output) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from hashlib import sha256
 
 from semio_runtime.model.base import Json
 from semio_runtime.model.types import EMAIL
@@ -74,13 +75,13 @@ class Types:
 
     def scalar(self, name: str, definition: dict[str, Json], qualifier: str = "") -> str:
         """Return the id of a type without fields, under the first free name."""
-        candidates, count = [name, f"{qualifier}_{name}" if qualifier else f"{name}_value"], 1
-        while True:
-            count += 1
-            type_id = self._id(candidates.pop(0) if candidates else f"{name}_{count}")
+        digest = sha256(repr(definition).encode()).hexdigest()[:10]
+        for candidate in (name, f"{qualifier}_{name}" if qualifier else f"{name}_value", f"{name[:100]}_x{digest}"):
+            type_id = self._id(candidate)
             free = type_id not in self.records and type_id not in self._reserved
             if free and self._scalars.setdefault(type_id, definition) == definition:
-                return type_id
+                break
+        return type_id
 
     def plain(self, name: str, schema: Schema) -> str:
         """Return the type of a value that a job gives and that no tool needs to find."""
@@ -101,7 +102,7 @@ class Types:
             or (type_id in self.records and self.records[type_id].parent is not parent)
         ):
             count += 1
-            type_id = self._id(f"{name}_{count}")
+            type_id = self._id(f"{name[:100]}_{count}")
         return self.records.setdefault(type_id, RecordType(type_id, first_sentence(description), parent))
 
     def fields(self, schema: Schema, entity: Entity | None) -> dict[str, Field]:
@@ -214,4 +215,5 @@ def _definition(record: RecordType) -> dict[str, Json]:
         "x_keys": keys,
         "x_tiers": {tier: names for tier, names in tiers.items() if names},
     }
-    return {name: value for name, value in definition.items() if value}
+    # A type that does not list its keys has its `id` as one.
+    return {name: value for name, value in definition.items() if value or (name == "x_keys" and record.keyless)}

@@ -25,7 +25,7 @@ _WRAPPER_WORDS = vocabulary(
     view representation bean json info"""
 )
 _NOT_PLURAL = re.compile(
-    r"(ss|[^nk]us|[st]atus|sis|xis|alias|canvas|\bnews|\bseries|\b(dn|sm|mm|tl|io|aw|cor|ga|qo|to|sa|saa|ha)s)$"
+    r"(ss|[^nk]us|[st]atus|sis|xis|alias|canvas|kubernetes|\bnews|\bseries|\b(dn|sm|mm|tl|io|aw|cor|ga|qo|to|sa|saa|ha)s)$"
 )
 _KEEPS_ITS_E = re.compile(r"(cache|cookie|movie|lease|base|niche|drive|archive|ective|ative|tie|curve|use|size)s$")
 _IRREGULAR = vocabulary("people children men women")

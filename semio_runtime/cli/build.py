@@ -1,0 +1,97 @@
+"""`semio build`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from semio_runtime.cli.common import COMMON, Common
+from semio_runtime.cli.terminal import GOOD, NAME, QUIET, WARN, count, path_text, say, show, table
+from semio_runtime.model.errors import InputError
+
+if TYPE_CHECKING:
+    from semio_runtime.semantic import BuildReport
+
+_SHOWN = 10
+
+
+def build(
+    spec: Annotated[Path, Parameter(help="A Swagger 2.0 or OpenAPI 3 document: JSON or YAML, gzipped or not.")],
+    /,
+    *,
+    name: Annotated[str, Parameter(help="The connector's name, which also starts its tools' and types' names.")],
+    overwrite: Annotated[
+        bool, Parameter(help="Infer the semantic fields afresh. Other edits are still kept.", show_default=False)
+    ] = False,
+    action_alias: Annotated[list[str] | None, Parameter(help="Words for an action: search=find,lookup.")] = None,
+    resource_alias: Annotated[list[str] | None, Parameter(help="Words for a resource: member=customer,user.")] = None,
+    module_alias: Annotated[list[str] | None, Parameter(help="Path segments of a module: orders=claim,refund.")] = None,
+    common: Common = COMMON,
+) -> None:
+    """Make connectors/NAME/ from an OpenAPI document, with no model and no network.
+
+    Run it again when the document changes: your edits to the folder are kept.
+    """
+    from semio_runtime.api import Semio
+
+    report = Semio.build(
+        spec,
+        name,
+        common.workspace,
+        overwrite=overwrite,
+        action_aliases=_aliases("--action-alias", action_alias),
+        resource_aliases=_aliases("--resource-alias", resource_alias),
+        module_aliases=_aliases("--module-alias", module_alias),
+    )
+    common.show(report, lambda: _describe(report))
+
+
+def _aliases(option: str, entries: list[str] | None) -> dict[str, list[str]]:
+    aliases: dict[str, list[str]] = {}
+    for entry in entries or ():
+        name, _, listed = entry.partition("=")
+        words = [word.strip() for word in listed.split(",") if word.strip()]
+        if not name.strip() or not words:
+            raise InputError(f"{option} takes NAME=WORD,WORD, and was given `{entry}`.")
+        aliases.setdefault(name.strip(), []).extend(words)
+    return aliases
+
+
+def _describe(report: "BuildReport") -> None:
+    summary = report.semantic_summary
+    reads = sum(each.canonical_action in ("search", "read") for each in report.operations)
+    say(
+        ("Built ", GOOD),
+        (f"{path_text(report.folder)}/", NAME),
+        f" from {count(len(report.operations), 'operation')}: ",
+        f"{count(reads, 'read')} and {count(len(report.operations) - reads, 'write')}.",
+    )
+    rates = {
+        "Action known": summary.canonical_action_known_rate,
+        "Resource assigned": summary.primary_resource_assigned_rate,
+        "Module assigned": summary.path_module_assigned_rate,
+        "Result shape known": summary.result_shape_known_rate,
+    }
+    show(table(["", ">"], [(title, f"{rate:.1%}") for title, rate in rates.items()]), indent=2)
+    _list("Skipped", [f"{each.method} {each.path}: {each.reason}" for each in report.skipped], WARN)
+    _list("Planned but not run", [f"{each.method} {each.path}: {each.reason}" for each in report.not_runnable], WARN)
+    _list("Warnings", report.warnings, WARN)
+    _list("Unknown", summary.unknown_samples, WARN)
+    _list("Least sure: check their `effect` and `semantic`", summary.low_confidence_samples[:5])
+    _list("Advice", summary.advice)
+    _list("Your edits, kept", report.kept_edits)
+    _list("Proposed in adapters.yaml", report.proposed_adapters)
+    say()
+    say("To run its tools, add this under `connections` in semio.yaml, then try `semio check`:")
+    say((f"{report.connector}: {report.connection}", NAME), indent=2)
+
+
+def _list(heading: str, lines: Sequence[str], style: str = "") -> None:
+    if lines:
+        say()
+        say((heading, style))
+        for line in lines[:_SHOWN]:
+            say(line, indent=2)
+        if len(lines) > _SHOWN:
+            say((f"and {len(lines) - _SHOWN} more, which --json lists", QUIET), indent=2)
