@@ -6,7 +6,7 @@ from datetime import datetime
 
 from semio_runtime.connectors.shared.collection import Collection, chunks, dig, grouped
 from semio_runtime.connectors.shared.filters import Filter, Value
-from semio_runtime.connectors.shared.stamps import marked, unmarked
+from semio_runtime.connectors.shared.stamps import marked, stamp_in, unmarked
 from semio_runtime.model.base import Json, Record
 from semio_runtime.model.errors import BadOutput, Held, NotFound, Refused
 from semio_runtime.model.http import Paging
@@ -70,8 +70,8 @@ class Objects(Collection):
     async def insert(self, values: Record, key: str) -> Record:
         return await self._insert(values | {"description": marked(values.get("description"), self.journal.stamp)})
 
-    def is_stamped(self, record: Record) -> bool:
-        return self.journal.stamp in (record["stamp"] or "")
+    def stamp_on(self, record: Record) -> str | None:
+        return stamp_in(record["stamp"])
 
     async def change(self, record: Record, values: Record, key: str) -> None:
         await self.send(Message("PATCH", f"{self._path}/{segment(record['id'])}", body=_body(values), write=True))

@@ -7,7 +7,7 @@ from itertools import count
 
 from semio_runtime.connectors.shared.collection import Collection, chunks, dig, grouped, nested
 from semio_runtime.connectors.shared.filters import SIGNS, Filter, Value
-from semio_runtime.connectors.shared.stamps import marked
+from semio_runtime.connectors.shared.stamps import marked, stamp_in
 from semio_runtime.model.base import Record
 from semio_runtime.model.errors import BadOutput, Refused
 from semio_runtime.transport import Message, quoted, text
@@ -39,8 +39,8 @@ class Entities(Collection):
     async def insert(self, values: Record, key: str) -> Record:
         return await self.post(nested(values), key)
 
-    def is_stamped(self, record: Record) -> bool:
-        return self.journal.stamp in record.get("PrivateNote", record.get("Notes", ""))
+    def stamp_on(self, record: Record) -> str | None:
+        return stamp_in(record.get("PrivateNote") or record.get("Notes"))
 
     async def change(self, record: Record, values: Record, key: str) -> Record:
         """Without `sparse`, an update wipes every field that it leaves out."""
@@ -80,17 +80,19 @@ class Entities(Collection):
                 records |= {record["Id"]: record for record in page}
         return grouped(values, ((dig(record, name), record) for record in records.values()))
 
-    async def query(self, kind: str, tests: list[str]) -> AsyncIterator[list[Record]]:
+    async def query(
+        self, kind: str, tests: list[str], order: str = "Id", size: int = PAGE
+    ) -> AsyncIterator[list[Record]]:
         where = f" where {' and '.join(tests)}" if tests else ""
-        for start in count(1, PAGE):
-            statement = f"select * from {kind}{where} orderby Id startposition {start} maxresults {PAGE}"
+        for start in count(1, size):
+            statement = f"select * from {kind}{where} orderby {order} startposition {start} maxresults {size}"
             headers = {"content-type": "application/text"}
             body = await self.send(Message("POST", "/query", body=statement, encoding="text", headers=headers))
             if not isinstance(found := dig(body, "QueryResponse"), dict):
                 raise BadOutput(f"{self.session.name}: the answer to a query has no QueryResponse")
             records = found.get(kind, [])
             yield list(map(tidy, records))
-            if len(records) < PAGE:
+            if len(records) < size:
                 return
 
     async def check_currency(self, currency: str) -> None:

@@ -7,11 +7,11 @@ from iso4217 import Currency
 
 from semio_runtime.connectors.quickbooks.entities import Entities, tidy, version
 from semio_runtime.connectors.shared.billing import Bill, bill_of, exact
-from semio_runtime.connectors.shared.collection import dig
+from semio_runtime.connectors.shared.collection import SHORT_HISTORY, dig
 from semio_runtime.connectors.shared.stamps import marked
 from semio_runtime.model.base import Record
 from semio_runtime.model.errors import Held, Refused
-from semio_runtime.transport import Message, segment
+from semio_runtime.transport import Message, quoted, segment
 
 ITEM = "Services"
 """The item that QuickBooks gives every new company."""
@@ -148,8 +148,8 @@ class Settle(Entities):
 
 async def _stamped(entities: Entities, customer: str) -> Record | None:
     """A note cannot be queried, so the customer's transactions are read and compared here."""
-    [candidates] = await entities.matching("customer_id", [customer])
-    return next(filter(entities.is_stamped, candidates), None)
+    newest_first = entities.query(entities.kind, [f"CustomerRef = {quoted(customer)}"], "Id desc", SHORT_HISTORY)
+    return await entities.stamped_among(customer, newest_first)
 
 
 def _places(currency: str) -> int:

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from semio_runtime.connectors.shared.collection import Collection, dig, grouped
 from semio_runtime.connectors.shared.filters import SIGNS, Filter, Value
-from semio_runtime.connectors.shared.stamps import marked, unmarked
+from semio_runtime.connectors.shared.stamps import marked, stamp_in, unmarked
 from semio_runtime.model.base import Record
 from semio_runtime.model.contracts import Repeat
 from semio_runtime.model.http import Paging
@@ -52,8 +52,8 @@ class SObjects(Collection):
             message = Message("POST", f"/sobjects/{self.kind}", body=body, write=True)
         return {"Id": (await self.send(message))["id"]}
 
-    def is_stamped(self, record: Record) -> bool:
-        return self.journal.stamp in (record["stamp"] or "")
+    def stamp_on(self, record: Record) -> str | None:
+        return record["stamp"] if self.setting("stamp_field") else stamp_in(record["stamp"])
 
     @property
     def insert_repeat(self) -> Repeat | None:

@@ -26,6 +26,7 @@ from semio_runtime.model.guards import Guard, same
 from semio_runtime.model.types import AMOUNT
 
 IDS_A_PAGE = 100
+SHORT_HISTORY = 100
 
 
 class Collection(Implementation, ABC):
@@ -50,7 +51,7 @@ class Collection(Implementation, ABC):
         """Create a record that carries the journal's stamp."""
 
     @abstractmethod
-    def is_stamped(self, record: Record) -> bool: ...
+    def stamp_on(self, record: Record) -> str | None: ...
 
     @abstractmethod
     async def change(self, record: Record, values: Record, key: str) -> Record | None:
@@ -151,6 +152,26 @@ class Collection(Implementation, ABC):
         """The values to write, under the vendor's names, with amounts as numbers."""
         amounts = {field: Decimal(given[field]) for field in given if self._type(field) == AMOUNT and given[field]}
         return self.changes(given | amounts)
+
+    def is_stamped(self, record: Record) -> bool:
+        return self.stamp_on(record) == self.journal.stamp
+
+    async def stamped_among(self, owner: str, newest_first: AsyncIterator[list[Record]]) -> Record | None:
+        """Look for the stamp in one owner's records. A long history is read once a run, and then only what is new."""
+        note = f"stamps of {self.kind} at {owner}"
+        read: list[tuple[str, str | None]] = []
+        async for page in newest_first:
+            if found := next(filter(self.is_stamped, page), None):
+                return found
+            read += [(record[self.id_name], self.stamp_on(record)) for record in page]
+            if note in self.session.notes and read and read[-1][0] in self.session.notes[note][0]:
+                break
+        if len(read) <= SHORT_HISTORY and note not in self.session.notes:
+            return None
+        ids, by_stamp = self.session.notes.setdefault(note, (set(), {}))
+        ids.update(id for id, _ in read)
+        by_stamp.update((stamp, id) for id, stamp in read)
+        return await self.get(by_stamp[self.journal.stamp]) if self.journal.stamp in by_stamp else None
 
     async def get(self, id: str) -> Record | None:
         [found] = await self.matching("id", [id])

@@ -61,8 +61,8 @@ class Issue(Objects):
         return _intent(await self.post("/invoices", form, key))
 
     async def _stamped(self, bill: Bill) -> Record | None:
-        invoices = await self.all("invoices", {"customer": bill.customer})
-        return next(map(_intent, filter(self.is_stamped, invoices)), None)
+        invoice = await self.stamped_among(bill.customer, self.listed("/invoices", {"customer": bill.customer}))
+        return invoice and _intent(invoice)
 
     async def _add(self, bill: Bill, invoice: str, number: int, line: Line) -> None:
         async def send(form: Record, key: str) -> str:

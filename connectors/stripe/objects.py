@@ -41,14 +41,14 @@ class Objects(Collection):
                 yield page
             return
         query = dict(filter(None, map(_parameter, filters)))
-        async for page in self._pages(f"/{self.kind}", query):
+        async for page in self.listed(f"/{self.kind}", query):
             yield list(map(self.tidy, page))
 
     async def insert(self, values: Record, key: str) -> Record:
         return await self.post(f"/{self.kind}", nested(values | {f"metadata.{STAMP}": self.journal.stamp}), key)
 
-    def is_stamped(self, record: Record) -> bool:
-        return bool(dig(record, f"metadata.{STAMP}") == self.journal.stamp)
+    def stamp_on(self, record: Record) -> str | None:
+        return dig(record, f"metadata.{STAMP}") or None
 
     async def change(self, record: Record, values: Record, key: str) -> Record:
         return await self.post(f"/{self.kind}/{segment(record['id'])}", nested(values), key)
@@ -60,7 +60,7 @@ class Objects(Collection):
         return self.tidy(await self.send(post(path, form, key)))
 
     async def all(self, kind: str, query: Record, paging: Paging = _LIST) -> list[Record]:
-        return [self.tidy(record) async for page in self._pages(f"/{kind}", query, paging) for record in page]
+        return [self.tidy(record) async for page in self.listed(f"/{kind}", query, paging) for record in page]
 
     def tidy(self, record: Record) -> Record:
         """Keep what a contract can read, since a write's answer is stored, and add the currency's `digits`."""
@@ -94,14 +94,14 @@ class Objects(Collection):
         if start < time.time() - EVENTS_KEPT_S:
             raise Refused(f"{self.session.name} keeps changes for 30 days. Start later than that, or use `list`.")
         seen: set[str] = set()
-        async for events in self._pages("/events", {"type": self.options["events"], "created[gte]": start}):
+        async for events in self.listed("/events", {"type": self.options["events"], "created[gte]": start}):
             newest = {dig(event, "data.object.id"): event["created"] for event in reversed(events)}
             ids = [id for id in newest if id and id not in seen and id.startswith(self.options["id_prefix"])]
             seen.update(ids)
             records = await asyncio.gather(*map(self._retrieve, ids))
             yield [record | {"updated": newest[record["id"]]} for record in records if record]
 
-    async def _pages(self, path: str, query: Record, paging: Paging = _LIST) -> AsyncIterator[list[Record]]:
+    async def listed(self, path: str, query: Record, paging: Paging = _LIST) -> AsyncIterator[list[Record]]:
         message = Message("GET", path, query)
         async for page in pages(self.session, message, paging, lambda body: body["data"], self.call.meter):
             yield page["data"]

@@ -52,8 +52,11 @@ class Declared(Implementation):
 
     async def _write(self, arguments: Record, key: str) -> Json:
         values = {**arguments, "$key": key, "$stamp": self.journal.stamp, "$changes": self.changes(arguments) or None}
+        message = render(self._request, values, write=True)
+        if not self.tool.outputs:
+            message.answer = "ignored"
         try:
-            body = await self.send(render(self._request, values, write=True))
+            body = await self.send(message)
         except NotFound:
             if self.tool.effect != "delete":
                 raise

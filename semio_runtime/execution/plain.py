@@ -4,16 +4,20 @@ import asyncio
 import inspect
 import traceback
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from semio_runtime.catalog.annotations import KEY_PARAMETER
 from semio_runtime.execution.call import Call
 from semio_runtime.execution.implementation import Implementation
 from semio_runtime.model.base import Json, Record
 from semio_runtime.model.errors import Lost, StepError
 
-KEY_PARAMETER = "idempotency_key"
-"""A write whose `repeat` is by key receives it under this name."""
+# Threads of their own, so that slow functions never keep the ledger from committing.
+_THREADS = ThreadPoolExecutor(32, "semio-tool")
 
 
 class Plain(Implementation):
@@ -27,7 +31,8 @@ class Plain(Implementation):
         return await self.journal.once("function", arguments, self._write)
 
     async def _write(self, arguments: Record, key: str) -> Json:
-        return await self._run({**arguments, KEY_PARAMETER: key} if self.tool.repeat.kind == "key" else arguments, Lost)
+        keyed = self.tool.repeat.kind == "key" or KEY_PARAMETER in inspect.signature(self._function).parameters
+        return await self._run({**arguments, KEY_PARAMETER: key} if keyed else arguments, Lost)
 
     async def _run(self, arguments: Record, trouble: type[StepError]) -> Json:
         """An exception's text may hold anyone's data, so only its type and place are passed on."""
@@ -35,7 +40,8 @@ class Plain(Implementation):
         try:
             if inspect.iscoroutinefunction(self._function):
                 return await self._function(**arguments)
-            return await asyncio.to_thread(self._function, **arguments)
+            in_context = partial(copy_context().run, self._function, **arguments)
+            return await asyncio.get_running_loop().run_in_executor(_THREADS, in_context)
         except StepError:
             self.call.meter.errors += 1
             raise

@@ -18,6 +18,7 @@ SUPPLIED = ("$key", "$stamp", "$select", "$changes")
 """What Semio supplies: a write's idempotency key and stamp, the vendor's names of the fields wanted, and the fields
 that the goal sets, under the vendor's names."""
 
+Reading: TypeAlias = Literal["json", "text", "ignored"]
 Meaning: TypeAlias = Literal["refused", "absent", "expired", "throttled", "busy", "exhausted", "unsure", "held"]
 
 
@@ -65,6 +66,8 @@ class Request(Model):
     body: Json = None
     encoding: Literal["json", "form"] = "json"
     """`form` spells nested values with brackets: `metadata[order]=7`."""
+    answer: Reading = "json"
+    """`text` gives the body as one string, and `ignored` accepts any body."""
     paging: Paging | None = None
     match: str | None = None
     """Of a read with `batch`: the output field that says which input a record answers. The input is then a list."""

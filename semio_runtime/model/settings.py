@@ -80,6 +80,8 @@ class Connection(Model):
         for name, secret in secrets.items():
             if secret.env is not None and not os.environ.get(secret.env, "").strip():
                 return f"the environment variable {secret.env}, its `{name}`, is not set"
+        if auth.kind != "none" and not (self.base_url or connector.base_url):
+            return "it needs `base_url`"
         if "{account}" in connector.prefix and not self.account:
             return "it needs `account`, the vendor's id of the account"
         return None

@@ -73,10 +73,15 @@ class OAuth:
         self._renewing = asyncio.Lock()
         self._grant: Grant | None = None
         self._refusal: str | None = None
+        self._trouble: Unavailable | None = None
 
     async def grant(self, rejected: str | None = None) -> Grant:
         """Return a grant that has not expired, and whose access token is not the one `rejected`."""
+        trouble_before = self._trouble
         async with self._renewing:
+            if self._trouble is not trouble_before:
+                # Calls that queued behind a failed renewal share its fate, or each would wait out a timeout in turn.
+                raise Unavailable(str(self._trouble))
             if self._refusal is not None:
                 raise Refused(self._refusal, 401)
             if self._grant is None or not _usable(self._grant, rejected):
@@ -114,7 +119,8 @@ class OAuth:
     def _granted(self, answer: Answer | Break, refresh: str | None) -> Grant:
         failure = judge(answer, _TOKEN_ERRORS)
         if failure and failure.means in ("busy", "throttled", "unsure"):
-            raise Unavailable(f"no token could be had ({failure.cause})")
+            self._trouble = Unavailable(f"no token could be had ({failure.cause})")
+            raise self._trouble
         body = answer.body if isinstance(answer, Answer) and isinstance(answer.body, dict) else {}
         if failure or not isinstance(body.get("access_token"), str):
             cause = failure.cause if failure else "the answer has no access_token"

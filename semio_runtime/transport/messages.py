@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 from semio_runtime.model.base import Json
 from semio_runtime.model.errors import Refused
+from semio_runtime.model.http import Reading
 
 _HEADER_TEXT = re.compile(r"([!-~]([ -~]*[!-~])?)?")
 _ESCAPES = str.maketrans({"\\": r"\\", "'": r"\'", "\n": r"\n", "\r": r"\r", "\t": r"\t", "\b": r"\b", "\f": r"\f"})
@@ -34,6 +35,7 @@ class Message:
     headers: Mapping[str, str] = field(default_factory=dict)
     write: bool = False
     """A write is sent again only where the vendor surely did nothing."""
+    answer: Reading = "json"
 
     def content(self) -> tuple[bytes, str | None]:
         """The encoded body and its media type."""

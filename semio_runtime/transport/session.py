@@ -26,13 +26,15 @@ T = TypeVar("T")
 
 MAX_REDIRECTS = 5
 
-_HEADERS = {"accept": "application/json", "accept-encoding": "gzip", "user-agent": "semio"}
+_HEADERS = {"accept-encoding": "gzip", "user-agent": "semio"}
 
 
 class Session:
     def __init__(self, name: str, connection: Connection, connector: Connector, vault: Vault) -> None:
         self.name, self.connection, self.connector = name, connection, connector
         self.concurrency = connection.concurrency or connector.concurrency
+        self.notes: dict[str, Any] = {}
+        """What a connector keeps from one call of a run to the next."""
         self._vault = vault
         self._prefix = connector.prefix.replace("{account}", segment(connection.account or "-")).rstrip("/")
         self._base = (connection.base_url or connector.base_url or "").rstrip("/").removesuffix(self._prefix)
@@ -136,7 +138,10 @@ class Session:
 
     async def _exchange(self, message: Message, base: str, token: str) -> Answer | Break:
         auth = self.connector.auth
-        headers = self._headers | {name.lower(): value for name, value in message.headers.items()}
+        headers = {
+            "accept": "application/json" if message.answer == "json" else "application/json, */*"
+        } | self._headers
+        headers |= {name.lower(): value for name, value in message.headers.items()}
         query: dict[str, Json] = {**self.connector.query, **message.query}
         if auth.kind == "bearer":
             headers["authorization"] = f"{auth.prefix or 'Bearer '}{token}"
@@ -160,7 +165,7 @@ class Session:
             raise Refused(f"{self.name}: a value is not valid Unicode text") from None
         if media_type:
             headers.setdefault("content-type", media_type)
-        return await self._wire(base).exchange(message.method, url, headers, content)
+        return await self._wire(base).exchange(message.method, url, headers, content, message.answer)
 
     def _wire(self, url: str) -> Wire:
         if url not in self._wires:

@@ -26,7 +26,8 @@ def render(request: Request, values: Mapping[str, Json], write: bool = False) ->
     body = _members({"": request.body}, values).get("")
     if body is None and isinstance(request.body, dict):
         body = {}
-    return Message(request.method, path, _members(request.query, values), body, request.encoding, headers, write)
+    query = _members(request.query, values)
+    return Message(request.method, path, query, body, request.encoding, headers, write, request.answer)
 
 
 def _members(template: Mapping[str, Json], values: Mapping[str, Json]) -> dict[str, Json]:

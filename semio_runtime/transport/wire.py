@@ -14,6 +14,7 @@ from urllib.request import getproxies, proxy_bypass
 import httpx
 
 from semio_runtime.model.base import Json
+from semio_runtime.model.http import Reading
 from semio_runtime.transport.messages import Answer
 
 CONNECT_S = 10
@@ -68,7 +69,9 @@ class Wire:
         self._idle: list[httpx.AsyncHTTPTransport] = []
         self._all: list[httpx.AsyncHTTPTransport] = []
 
-    async def exchange(self, method: str, url: str, headers: dict[str, str], content: bytes) -> Answer | Break:
+    async def exchange(
+        self, method: str, url: str, headers: dict[str, str], content: bytes, reading: Reading = "json"
+    ) -> Answer | Break:
         try:
             request = httpx.Request(method, url, headers=headers, content=content, extensions=self._extensions)
         except (httpx.InvalidURL, UnicodeError):
@@ -76,7 +79,7 @@ class Wire:
         transport = self._idle.pop() if self._idle else self._open()
         try:
             async with asyncio.timeout(self._timeout_s):
-                return await self._read(await transport.handle_async_request(request), url)
+                return await self._read(await transport.handle_async_request(request), url, reading)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             return Break(f"no connection to {request.url.netloc.decode()} ({str(error) or 'timed out'})", sent=False)
         except TimeoutError:
@@ -96,7 +99,7 @@ class Wire:
         self._all.append(httpx.AsyncHTTPTransport(verify=_tls(self._secure), proxy=self._proxy))
         return self._all[-1]
 
-    async def _read(self, response: httpx.Response, url: str) -> Answer | Break:
+    async def _read(self, response: httpx.Response, url: str, reading: Reading) -> Answer | Break:
         content = bytearray()
         try:
             async for chunk in response.aiter_bytes():
@@ -105,11 +108,15 @@ class Wire:
                     return Break(f"the answer is larger than `max_answer_mb`, {self._max_mb:g}", lasting=True)
         finally:
             await response.aclose()
+        if reading == "text" and response.is_success:
+            return Answer(
+                response.status_code, response.headers, content.decode(response.encoding or "utf-8", "replace"), url
+            )
         body: Json
         try:
             body = json.loads(content, parse_float=Decimal) if content else None
         except (ValueError, RecursionError):
-            if response.is_success:
+            if response.is_success and reading == "json":
                 return Break(f"the answer, with status {response.status_code}, is not JSON", lasting=True)
             body = None
         return Answer(response.status_code, response.headers, body, url)

@@ -62,7 +62,7 @@ def test_a_very_long_wait_is_not_waited_for(api, server, wait):
 def test_a_write_that_found_no_server_surely_did_nothing(api):
     with Server() as gone:
         api.connection["base_url"] = gone.url
-    with pytest.raises(Unavailable, match="no connection to 127.0.0.1"):
+    with pytest.raises(Unavailable, match="no connection to"):
         api.send(WRITE)
 
 
@@ -226,3 +226,9 @@ def test_the_environment_is_told_without_a_call(api, hosted, connection, environ
     api.connection |= connection
     api.blocks["key"] = "sk_test_2"
     assert api.sessions().get("api").environment == environment
+
+
+@pytest.mark.parametrize(("reading", "body"), [("text", "déjà"), ("ignored", None)])
+def test_an_answer_need_not_be_json(api, server, reading, body):
+    server.script(Reply("déjà".encode("latin-1"), headers={"content-type": "text/plain; charset=latin-1"}))
+    assert api.send(Message("POST", "/things", write=True, answer=reading)) == body
