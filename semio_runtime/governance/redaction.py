@@ -13,13 +13,11 @@ from semio_runtime.governance.scrubbing import FILLER
 from semio_runtime.governance.watching import watching
 from semio_runtime.model.base import Json
 from semio_runtime.model.catalog import Catalog
-from semio_runtime.model.policy import Policy, Strategy
+from semio_runtime.model.policy import STRICTEST_FIRST, Policy, Strategy
 from semio_runtime.model.types import item_of
 
 Known: TypeAlias = Iterable[tuple[str | None, Json]]
 """Values with their types. With no type, all of the value is personal."""
-
-STRICTEST_FIRST: tuple[Strategy, ...] = ("drop", "fixed", "mask", "token", "scramble", "ends")
 
 _NAME = "core.name@1"
 _VENDOR_TYPE = "@type"
@@ -65,12 +63,25 @@ class Redactor:
 
     def scrub(self, text: str, known: Known = ()) -> str:
         """Return `text` without credentials, the personal parts of `known`, or anything that looks personal."""
-        values = {found for type_id, value in known for found in _personal(self._rule(type_id), value)}
-        return scrubbing.scrub(text, self._secrets.union(*map(scrubbing.spellings, values)))
+        return scrubbing.scrub(text, self._secrets | self._spellings(known))
 
     def watching(self, known: Callable[[], Known]) -> AbstractContextManager[None]:
         """Scrub the log records and prints of this context, and of the tasks and threads that inherit it."""
-        return watching(lambda text: self.scrub(text, known()))
+        seen: dict[tuple[str | None, int], Json] = {}
+        spellings: set[str] = set()
+
+        def scrub(text: str) -> str:
+            # A tool may log a line for each of hundreds of rows, so each value, which never changes, is read once.
+            new = {key: value for type_id, value in known() if (key := (type_id, id(value))) not in seen}
+            spellings.update(self._spellings((type_id, value) for (type_id, _), value in new.items()))
+            seen.update(new)
+            return scrubbing.scrub(text, self._secrets | spellings)
+
+        return watching(scrub)
+
+    def _spellings(self, known: Known) -> set[str]:
+        values = {found for type_id, value in known for found in _personal(self._rule(type_id), value)}
+        return {spelling for value in values for spelling in scrubbing.spellings(value)}
 
     def _mask(self, rule: _Rule, value: Json) -> Json:
         if value is None or rule.strategy == "drop":

@@ -10,6 +10,7 @@ from semio_runtime.model.contracts import Effect
 
 Level: TypeAlias = Literal["none", "read", "write", "delete"]
 Strategy: TypeAlias = Literal["mask", "fixed", "ends", "scramble", "token", "drop"]
+STRICTEST_FIRST: tuple[Strategy, ...] = ("drop", "fixed", "mask", "token", "scramble", "ends")
 
 
 class Budget(Model):

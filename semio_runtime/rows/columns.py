@@ -73,7 +73,8 @@ class Headings:
             if present and isinstance(heading, str) and "@" not in heading and not self.match(heading)
         }
         missing = self.missing(present)
-        problems = [f"There is no column `{name}`.{_near(name, others)}" for name in missing]
+        problems = [] if present else ["No heading names any of the job's inputs."]
+        problems += [f"There is no column `{name}`.{_near(name, others)}" for name in missing]
         for name, spec in self._job.inputs.items():
             heading = spec.column or name
             if name in self._given or heading in missing or any(column.input == name for column in present):

@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from semio_runtime.model.errors import InputError
@@ -49,7 +49,8 @@ def read_file(path: Path, settings: FileFormat, headings: Headings, problems: Pr
     delimiter = max(headers, key=lambda mark: len(headings.matched(headers[mark][1])))
     try:
         header = headers[delimiter]
-        return from_grid(header, _delimited(stream, delimiter, after=header[0]), headings, problems)
+        lines = chain(_opening(stream, delimiter, header[0]), _delimited(stream, delimiter, after=header[0]))
+        return from_grid(header, lines, headings, problems)
     except csv.Error as error:
         raise InputError(f"{path}, {error}.") from None
 
@@ -70,12 +71,12 @@ def _json_lines(text: str, problems: Problems) -> Iterator[tuple[int, object]]:
                 problems.add(str(error), number)
 
 
-def _opening(stream: io.StringIO, delimiter: str) -> Iterator[Line]:
+def _opening(stream: io.StringIO, delimiter: str, count: int = HEADER_WITHIN) -> Iterator[Line]:
     """Read each of the first lines leniently, since the delimiter is only a guess and a title may be anything."""
     stream.seek(0)
-    reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(islice(stream, count), delimiter=delimiter, skipinitialspace=True)
     with suppress(csv.Error):
-        for cells in islice(reader, HEADER_WITHIN):
+        for cells in reader:
             yield reader.line_num, cells
 
 

@@ -19,6 +19,7 @@ _BY_DECIMAL_MARK = {
     ".": re.compile(rf"(?P<whole>[0-9]*|{_GROUPED.format(',')}|{_LAKHS})(?:\.(?P<fraction>[0-9]+))?"),
     ",": re.compile(rf"(?P<whole>[0-9]*|{_GROUPED.format('.')})(?:,(?P<fraction>[0-9]+))?"),
 }
+_EXPONENT = re.compile(r"[-+]?[0-9.,]+[eE][-+]?[0-9]+")
 _NOT_DIGIT = re.compile(r"[^0-9]")
 _SYMBOLS = {"€": "EUR", "£": "GBP EGP FKP GIP SHP", "¥": "JPY CNY", "₹": "INR", "R$": "BRL"}
 _LONGEST = 60
@@ -51,6 +52,8 @@ def read_number(value: object, stated: str | None, likely: str | None) -> tuple[
     match = _undressed(value)
     readings = _readings(match["digits"]) if match else {}
     if not match or not readings:
+        if _EXPONENT.fullmatch(value):
+            raise ValueError("has an exponent, so digits may have been lost. Write it in full, as in 1200.50")
         raise ValueError("is not a number such as 1200.50")
     if stated and stated not in readings:
         raise ValueError(f'is not a number with the decimal mark "{stated}", which the job\'s `format` states')

@@ -1,6 +1,7 @@
 """The cells that a job wants, gathered by column from a grid or from mappings."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import TypeAlias, TypeVar
@@ -18,6 +19,8 @@ MAX_ROWS = 1_000_000
 MAX_HEADINGS = 16_384
 HEADER_WITHIN = 50
 """The header is among this many first rows."""
+
+_DATUM = re.compile(r"(?=.*[\d@])\S+")
 
 
 @dataclass(slots=True)
@@ -49,6 +52,8 @@ def from_grid(header: Line, lines: Iterable[Line], headings: Headings, problems:
     width, widths = len(names), set()
     overfull = []
     for number, cells in _limited(lines):
+        if number < header_number and _looks_like_data(cells, places.values()):
+            problems.add(f"looks like data, but is above the header in row {header_number}. Move or remove it", number)
         if number <= header_number or cells == names or _is_blank(cells):
             continue
         widths.add(len(cells))
@@ -102,13 +107,17 @@ def from_mappings(rows: Iterable[tuple[int, object]], headings: Headings, proble
 
 
 def _check_header(names: Sequence[object], headings: Headings, problems: Problems) -> None:
-    if not headings.matched(names):
-        problems.add("No heading names any of the job's inputs.")
-    if found := headings.problems(names):
-        for problem in found:
-            problems.add(problem)
-    if found or not headings.matched(names):
+    found = headings.problems(names)
+    for problem in found:
+        problems.add(problem)
+    if found:
         problems.raise_any()
+
+
+def _looks_like_data(cells: Sequence[object], places: Collection[int]) -> bool:
+    """Sorting a sheet can carry its header down among the rows, and those above it must not pass for a title."""
+    filled = [str(cell) for place in places if place < len(cells) and (cell := tidy(cells[place])) is not None]
+    return len(filled) >= min(len(places), 3) and any(_DATUM.fullmatch(cell) for cell in filled)
 
 
 def _is_blank(cells: Iterable[object]) -> bool:

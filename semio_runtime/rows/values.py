@@ -22,11 +22,12 @@ Convert: TypeAlias = Callable[[object, str | None], Json]
 """Takes a tidy value and the row's currency. Raises ValueError with a cause that never quotes the value."""
 
 MAX_DEPTH = 32
+FAILED_FORMULA = "#ERROR!"
 
 _BLANKS = " \t\r\n\v\f\u00a0\u1680\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u2060\u3000\ufeff"
 _EMAIL = re.compile(r"[\w!#$%&'*+/=?^`{|}~-]+(?:\.[\w!#$%&'*+/=?^`{|}~-]+)*@(?:[^\W_][\w-]*\.)+[^\W\d_][\w-]+")
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+\d\d")
-_FORMULA_ERRORS = frozenset(["#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#ERROR!"])
+_FORMULA_ERRORS = {FAILED_FORMULA, "#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!"}
 _BOOLEANS = dict.fromkeys(["true", "yes", "y", "1"], True) | dict.fromkeys(["false", "no", "n", "0"], False)
 
 
@@ -62,11 +63,13 @@ class Converters:
     def of(self, schema: Json, column: Collection[object] = ()) -> Convert:
         """`column` holds the value's neighbours, which may settle what is ambiguous in it."""
         convert, type_id = self._unchecked(schema, column), schema.get("$ref")
-        if type_id is None or item_of(type_id):
-            return convert
+        is_declared = type_id is not None and not item_of(type_id)
 
         def checked(value: object, currency: str | None) -> Json:
-            return self.check(type_id, convert(value, currency))
+            if isinstance(value, str) and value in _FORMULA_ERRORS:
+                raise ValueError("is a spreadsheet formula that failed, or that was never calculated")
+            converted = convert(value, currency)
+            return self.check(type_id, converted) if is_declared else converted
 
         return checked
 
@@ -152,8 +155,6 @@ def _as_schema(schema: Json) -> Json:
 
 def _text(value: object, _: str | None = None) -> str:
     if isinstance(value, str):
-        if value in _FORMULA_ERRORS:
-            raise ValueError("is a spreadsheet's error, where a formula failed")
         if "E+" in value and _ROUNDED.fullmatch(value):
             raise ValueError(
                 "is a long number that a spreadsheet rounded. Format the column as text and enter it again"

@@ -44,7 +44,7 @@ def test_masking_follows_tiers_through_nesting_and_lists(redactor):
     team = {"id": "t", "lead": LEAD, "members": [LEAD], "aliases": ["Mi"], "untiered": 7, "undeclared": {"a": 1}}
     masked = team | {"lead": MASKED, "members": [MASKED], "aliases": [FILLER], "untiered": FILLER, "undeclared": FILLER}
     shown = redactor().mask("acme.team.list@1", [{"parent": team, "extras": {"note": "private"}}])
-    assert shown == [{"parent": masked, "extras": {"note": FILLER}}]
+    assert shown == [{"parent": masked, "extras": FILLER}]
     assert LEAD["email"] == "mira@example.com"
 
 

@@ -68,9 +68,11 @@ def test_two_sheets_that_fit_need_a_choice(load):
     assert len(load(content, "format: {sheet: April}", name="a.xlsx")) == 1
 
 
-def test_a_failed_formula_is_not_taken_for_an_empty_cell(load):
-    with pytest.raises(InputError, match="Row 3, column `amount`"):
-        load(workbook(A=[*GRID[:2], [1, "b@example.com", "#DIV/0!", "USD"]]), inputs={"amount": 5}, name="a.xlsx")
+@pytest.mark.parametrize("cell", ["#DIV/0!", "=1+1"])
+def test_a_formula_with_no_result_is_not_taken_for_an_empty_cell(load, cell):
+    rows = [[None, *row] for row in [*GRID[:2], [1, "b@example.com", cell, "USD"]]]
+    with pytest.raises(InputError, match="Row 3, column `amount`: it is a spreadsheet formula"):
+        load(workbook(A=rows), inputs={"amount": 5}, name="a.xlsx")
 
 
 def test_another_encoding_must_be_stated(load):
@@ -89,6 +91,7 @@ def test_another_encoding_must_be_stated(load):
         ("a.csv", CLEAN.replace("email", "Customer Email"), "no column `email`. Did you mean Customer Email"),
         ("a.csv", CLEAN.replace("currency", "currency,Amount"), "Columns 3 and 5 are both `amount`"),
         ("a.csv", CLEAN.removeprefix(HEADER), "No heading names any"),
+        ("a.csv", "".join(sorted(CLEAN.splitlines(True))), "Rows 1, 2: it looks like data, but is above the header"),
         ("a.csv", "\n", "is empty"),
         ("a.csv", CLEAN.encode("utf-16-le"), "not UTF-8"),
         ("a.xlsx", CLEAN, "not an XLSX workbook"),

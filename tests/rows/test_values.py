@@ -48,11 +48,12 @@ def test_amounts_have_their_currencys_decimals(column):
 @pytest.mark.parametrize(
     ("amount", "cause"),
     [
-        *[(cell, "not a number") for cell in ["NaN", "1e3", "1_000", "12 50", "1,2,3", "--5", "10%", "١٢", True, [1]]],
+        *[(cell, "not a number") for cell in ["NaN", "1_000", "12 50", "1,2,3", "--5", "10%", "١٢", True, [1]]],
         *[(cell, "finite") for cell in [float("nan"), float("inf"), Decimal("1E+999999"), Decimal("sNaN")]],
         *[(cell, "more decimals than USD") for cell in ["0.001", "1200.005", 0.1 + 0.2]],
         *[(cell, "ambiguous.*format: {decimal") for cell in ["1,200", "1.200"]],
         *[(cell, "not written in USD") for cell in ["€5", "5 EUR", "A$5"]],
+        ("1.2E+03", "exponent"),
         ("1" * 16, "does not fit"),
     ],
 )
@@ -105,7 +106,7 @@ def test_values_become_canonical(column, type_id, cells, canonical):
 @pytest.mark.parametrize(
     ("type_id", "cell", "cause"),
     [
-        ("core.text@1", "#N/A", "formula failed"),
+        ("core.text@1", "#N/A", "formula that failed"),
         ("core.text@1", "1.23457E+11", "rounded"),
         ("core.text@1", 1.2345678901234568e17, "too long"),
         ("core.text@1", float("nan"), "finite"),

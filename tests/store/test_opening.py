@@ -1,7 +1,10 @@
 import sqlite3
 import sys
 from contextlib import closing
+from decimal import Decimal
+from pathlib import Path
 
+import psycopg
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -61,6 +64,31 @@ def test_a_newer_store_is_refused_untouched(store, tmp_path, url, sql, engine):
         Store.open(tmp_path, url)
     assert {path: path.read_bytes() for path in tmp_path.glob(".semio/*")} == before
     assert sql("SELECT * FROM semio_format") == [("9000",)]
+
+
+@pytest.mark.parametrize("dump", sorted(Path(__file__).parent.glob("released/*.sql")), ids=lambda path: path.stem)
+def test_a_store_of_each_earlier_release_opens(tmp_path, dump):
+    (tmp_path / ".semio").mkdir()
+    with closing(sqlite3.connect(tmp_path / ".semio/store.db")) as connection:
+        connection.executescript(dump.read_text())
+    with Store.open(tmp_path, keyring=Keyring("semio1." + "0" * 64)) as store:
+        (done,) = store.ledger.read([store.keyring.hash("INV-1")]).values()
+        assert (done.state, store.keyring.unseal(done.sealed)) == ("done", {"amount": Decimal("1200.50")})
+        assert store.values.get("cursor", "sync") == "2027-01-01T00:00:00Z"
+        assert store.erasure.erased([store.keyring.hash("gone@example.com")])
+        assert store.receipts.export_one("first")["certificate"]["id"] == "sample"
+        assert store.receipts.get("second").receipt.status == "crashed"
+        closed(store, actual="4")
+        assert (store.receipts.check().problems, store.receipts.totals("job")[0].actual) == ((), Decimal("7.5"))
+
+
+def test_a_locked_postgres_store_is_a_plain_error(tmp_path, postgres, monkeypatch):
+    monkeypatch.setattr(database, "WAIT_S", 1)
+    url = postgres.new_database()
+    with Store.open(tmp_path, url) as store, psycopg.connect(url) as other:
+        other.execute("LOCK TABLE semio_runs")
+        with pytest.raises(SetupError, match="Another program is holding it"):
+            opened(store)
 
 
 def test_a_locked_database_is_a_plain_error_and_loses_nothing(tmp_path, monkeypatch):
