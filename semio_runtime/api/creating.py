@@ -37,8 +37,9 @@ policy:
 
 def create_workspace(root: Path, sandbox: str | None) -> None:
     """A file that is already there is kept. `semio.yaml` comes last, so an interrupted call can be repeated."""
-    if (root / "semio.yaml").exists():
-        raise InputError(f"{root / 'semio.yaml'} exists, so that folder is already a workspace. Nothing was changed.")
+    for settings in root / "semio.yaml", root / "semio.yml":
+        if settings.exists():
+            raise InputError(f"{settings} exists, so that folder is already a workspace. Nothing was changed.")
     if root.exists() and not root.is_dir():
         raise InputError(f"{root} is a file, and a workspace is a folder.")
     if sandbox is not None:

@@ -311,9 +311,11 @@ class Semio:
 
     @property
     def store(self) -> "Store":
+        from semio_runtime.execution import open_store
+
         with self._lock:
             if self._store is None:
-                self._store = orchestration.open_store(self.workspace)
+                self._store = open_store(self.workspace, self._read_block)
             return self._store
 
     @property

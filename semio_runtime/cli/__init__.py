@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Group, Parameter
 
 # By heading: each command's name, its function under this package, and its line in `semio --help`.
-_COMMANDS = {
+COMMANDS = {
     "Start": [
         ("demo", "demo:demo", "Invoice a sample lead, twice, with nothing to set up."),
         ("sandbox", "sandbox:sandbox", "Serve stand-ins for the vendors on this machine."),
@@ -54,24 +54,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: list[str]) -> int:
+    as_json = any(argument.partition("=")[0] == "--json" for argument in arguments)
     try:
-        command, bound, _ = _app().parse_args(arguments, print_error=False, exit_on_error=False)
+        command, bound, _ = _app(arguments).parse_args(arguments, print_error=False, exit_on_error=False)
     except CycloptsError as error:
         from semio_runtime.cli.failures import refuse, usage_error
 
-        return refuse(usage_error(error, _names()), as_json="--json" in arguments)
+        return refuse(usage_error(error), as_json=as_json)
     try:
         return command(*bound.args, **bound.kwargs) or 0
     except BrokenPipeError:
         raise
-    except Exception as error:
+    except (Exception, KeyboardInterrupt) as error:
         from semio_runtime.cli.failures import refuse
 
-        return refuse(error, as_json="--json" in arguments)
-
-
-def _names() -> list[str]:
-    return [name for commands in _COMMANDS.values() for name, _, _ in commands]
+        return refuse(error, as_json=as_json)
 
 
 def _version() -> str:
@@ -80,18 +77,25 @@ def _version() -> str:
     return version("semio")
 
 
-def _app() -> App:
+def _shown_default(value: object) -> str:
+    """That a flag is off, or a list empty, goes without saying."""
+    return str(value or "")
+
+
+def _app(arguments: Sequence[str]) -> App:
     app = App(
         name="semio",
-        help="State a goal. Semio finds the best plan, proves it safe, and runs it so that nothing is written twice.",
-        help_epilogue="Start with: semio demo",
+        help="State a goal. Semio finds the best plan, proves it safe, and runs it\nso that nothing is written twice.",
+        help_epilogue=None if arguments[:1] and arguments[0][:1] != "-" else "Start with: semio demo",
         help_format="plaintext",
         version=_version,
-        default_parameter=Parameter(negative=(), json_list=False, json_dict=False),
+        default_parameter=Parameter(negative=(), json_list=False, json_dict=False, show_default=_shown_default),
     )
-    for heading, commands in _COMMANDS.items():
+    for heading, commands in COMMANDS.items():
         group = Group.create_ordered(heading)
         for position, (name, home, line) in enumerate(commands):
-            app.command(f"{__name__}.{home}", name=name, help=line, group=group, sort_key=position)
+            # The line would replace the docstring in the help of the command itself.
+            summary = None if name in arguments[:1] else line
+            app.command(f"{__name__}.{home}", name=name, help=summary, group=group, sort_key=position)
     app["--help"].group = app["--version"].group = Group.create_ordered("Options")
     return app

@@ -28,8 +28,9 @@ def check(
 ) -> int:
     """Check the contracts, adapters, jobs and policy, and plan every job.
 
-    Missing credentials, and jobs that policy turns off, are reported but are no error. The exit code is 2 if a
-    definition is wrong, and 1 if --live finds a connection that does not work.
+    Missing credentials, and jobs that policy turns off, are reported but are
+    no error. The exit code is 2 if a definition is wrong, and 1 if --live
+    finds a connection that does not work.
     """
     findings = common.open().check(live=live)
     common.show(findings, lambda: _show(findings))

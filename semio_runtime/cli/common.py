@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
 class Output:
-    json: Annotated[bool, Parameter(help="Print only JSON, errors included.", show_default=False)] = False
+    json: Annotated[bool, Parameter(help="Print only JSON, errors included.")] = False
 
     def show(self, data: Any, for_people: Callable[[], object]) -> None:
         """Print `data` as JSON, or call `for_people` to say the same in words."""

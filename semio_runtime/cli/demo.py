@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 def demo(*, output: Output = OUTPUT) -> int:
     """Invoice a sample lead, twice, with nothing to set up.
 
-    It runs on stand-ins for the vendors, in a temporary workspace. Nothing leaves this machine, and nothing is left
-    on it.
+    It runs on stand-ins for the vendors, in a temporary workspace. Nothing
+    leaves this machine, and nothing is left on it.
     """
     from semio_runtime.api import Semio
 

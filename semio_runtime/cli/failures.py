@@ -2,7 +2,6 @@
 
 import re
 import traceback
-from collections.abc import Sequence
 
 from cyclopts import CycloptsError, exceptions
 
@@ -11,11 +10,18 @@ from semio_runtime.cli.terminal import BAD, say
 from semio_runtime.model.base import suggestion
 from semio_runtime.model.errors import InputError, SemioError, SetupError
 
-UNFINISHED, REFUSED = 1, 2
+UNFINISHED, REFUSED, INTERRUPTED = 1, 2, 130
 
 
-def refuse(error: Exception, *, as_json: bool) -> int:
+def refuse(error: BaseException, *, as_json: bool) -> int:
     """Report the error, and return the exit code."""
+    if isinstance(error, KeyboardInterrupt):
+        message = "Interrupted. To go on, run the same command again: nothing is written twice."
+        if as_json:
+            print_json({"error": {"type": "KeyboardInterrupt", "message": message}})
+        else:
+            say(message, stderr=True)
+        return INTERRUPTED
     if isinstance(error, OSError) and error.strerror:
         error = SetupError(f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}.")
     expected = isinstance(error, SemioError)
@@ -32,21 +38,25 @@ def refuse(error: Exception, *, as_json: bool) -> int:
     return REFUSED if expected else UNFINISHED
 
 
-def _fault(error: Exception) -> str:
+def _fault(error: BaseException) -> str:
     frames = "".join(traceback.format_tb(error.__traceback__)).rstrip()
     return f"Semio failed with {type(error).__name__}. Its message may hold personal data, and is left out.\n{frames}"
 
 
-def usage_error(error: CycloptsError, commands: Sequence[str]) -> InputError:
+def usage_error(error: CycloptsError) -> InputError:
     command = " ".join(["semio", *(error.command_chain or ())])
-    return InputError(f"{_misuse(error, commands)}\n  See: {command} --help")
+    return InputError(f"{_misuse(error)}\n  See: {command} --help")
 
 
-def _misuse(error: CycloptsError, commands: Sequence[str]) -> str:
+def _misuse(error: CycloptsError) -> str:
     name = error.argument.name if error.argument else "An option"
+    commands = [command for command in error.app or () if not command.startswith("-")]
     match error:
-        case exceptions.UnknownCommandError():
-            return f"There is no such command.{suggestion((error.unused_tokens or [''])[0], commands)}"
+        case exceptions.UnknownCommandError() | exceptions.UnusedCliTokensError() if commands:
+            words = error.unused_tokens or [""]
+            if set(words) & set(commands):
+                return "The command comes first, and its options after it."
+            return f"There is no such command.{suggestion(words[0], commands)}"
         case exceptions.UnknownOptionError():
             typed = (error.token.keyword or error.token.value).partition("=")[0]
             known = [option for argument in error.argument_collection for option in argument.names]

@@ -40,7 +40,7 @@ def plan(
 ) -> None:
     """Show the best plan for a job, and its estimate. No vendor is called.
 
-    \b
+    For example:
       semio plan JOB --explain
       semio plan --have core.email@1 --want crm.lead@1 --all
     """

@@ -14,7 +14,7 @@ import semio_runtime
 from semio_runtime.cli import result_views, terminal
 from semio_runtime.cli.common import COMMON, Common
 from semio_runtime.cli.failures import UNFINISHED
-from semio_runtime.cli.terminal import NAME, QUIET, Words, count, mark, number, say, table
+from semio_runtime.cli.terminal import NAME, QUIET, Words, count, mark, number, numbers, say, table
 from semio_runtime.model.errors import InputError
 from semio_runtime.model.receipts import Receipt, Status
 
@@ -76,8 +76,7 @@ def total(
     """Add up credits and calls, by job, vendor or period."""
     totals = common.open().receipts.totals(by, where.filter)
     rows: list[list[Words]] = [
-        [(t.group or "(none)", NAME), *map(number, [t.runs, t.calls, t.estimate, t.actual, t.difference])]
-        for t in totals
+        [(t.group or "(none)", NAME), *numbers(t.runs, t.calls, t.estimate, t.actual, t.difference)] for t in totals
     ]
     headings = [by.capitalize(), ">Runs", ">Calls", ">Estimate", ">Actual", ">Difference"]
     common.show(totals, lambda: terminal.show(table(headings, rows)) if rows else say("No receipts."))

@@ -6,7 +6,7 @@ from cyclopts import Parameter
 
 from semio_runtime.cli.common import COMMON, Common
 from semio_runtime.cli.result_views import styled
-from semio_runtime.cli.terminal import NAME, QUIET, count, say, show, table
+from semio_runtime.cli.terminal import NAME, QUIET, Words, count, say, show, table
 from semio_runtime.model.errors import InputError
 from semio_runtime.model.results import Case, Decision
 
@@ -28,10 +28,10 @@ def resolve(
 ) -> None:
     """List the rows that wait for a person, or settle one.
 
-    A row is held when Semio will not guess, and unknown when a write may or may not have happened. Look at the
-    vendor, and then decide:
+    A row is held when Semio will not guess, and unknown when a write may or
+    may not have happened. Look at the vendor, and then decide:
 
-      semio resolve CASE done       the write is there; never make it again
+      semio resolve CASE done [ID]  the write is there; never make it again
       semio resolve CASE retry      it is not there; make it on the next run
       semio resolve CASE skip       leave this row out from now on
       semio resolve CASE pick ID    of several matches, use this one
@@ -54,7 +54,9 @@ def _show(cases: list[Case]) -> None:
     if not cases:
         say("No row is held or unknown.")
         return
-    rows = [[(case.id, NAME), case.job, case.key, styled(case.outcome), case.reason] for case in cases]
+    rows: list[list[Words]] = [
+        [(case.id, NAME), case.job, case.key, styled(case.outcome), case.reason] for case in cases
+    ]
     show(table(["Case", "Job", "Key", "Outcome", "Reason"], rows))
     say()
     say(f"{count(len(cases), 'row')} to settle: ", ("semio resolve CASE done|retry|skip|pick [ID]", QUIET))

@@ -6,7 +6,21 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from decimal import Decimal
 
-from semio_runtime.cli.terminal import BAD, GOOD, NAME, QUIET, WARN, Words, count, number, say, show, table, text
+from semio_runtime.cli.terminal import (
+    BAD,
+    GOOD,
+    NAME,
+    QUIET,
+    WARN,
+    Words,
+    count,
+    number,
+    numbers,
+    say,
+    show,
+    table,
+    text,
+)
 from semio_runtime.model.base import Json
 from semio_runtime.model.receipts import FINISHED, OUTCOMES, Estimate, Outcome, Receipt
 from semio_runtime.model.results import PlannedWrite, Preview, RowResult
@@ -72,7 +86,9 @@ def ending(row: RowResult) -> Words:
 def show_unfinished(rows: Sequence[RowResult]) -> None:
     unfinished = [row for row in rows if row.outcome not in FINISHED]
     if unfinished:
-        lines = [[str(row.number), row.key, styled(row.outcome), row.reason] for row in unfinished[:ROWS_SHOWN]]
+        lines: list[list[Words]] = [
+            [str(row.number), row.key, styled(row.outcome), row.reason] for row in unfinished[:ROWS_SHOWN]
+        ]
         show(table([">Row", "Key", "Outcome", "Reason"], lines))
         _say_how_many_more(len(unfinished))
         say()
@@ -98,11 +114,11 @@ def show_preview(preview: Preview) -> None:
 
 def show_costs(receipt: Receipt) -> None:
     rows: list[list[Words]] = [
-        [(s.step, NAME), s.connection or "", *map(number, [s.estimate, s.actual, s.calls, s.retries, len(s.created)])]
+        [(s.step, NAME), s.connection or "", *numbers(s.estimate, s.actual, s.calls, s.retries, len(s.created))]
         for s in receipt.steps
     ]
     calls, retries = sum(s.calls for s in receipt.steps), sum(s.retries for s in receipt.steps)
-    sums = map(number, [receipt.actual, calls, retries, sum(len(s.created) for s in receipt.steps)])
+    sums = numbers(receipt.actual, calls, retries, sum(len(s.created) for s in receipt.steps))
     rows.append([(word, "bold") for word in ["Total", "", estimate(receipt.estimate), *sums]])
     show(table(["Step", "At", ">Estimate", ">Actual", ">Calls", ">Retries", ">Created"], rows), indent=2)
     for drift in receipt.drift:

@@ -28,7 +28,7 @@ def run(
     want: Want = (),
     settings: Annotated[
         tuple[str, ...],
-        Parameter("--set", help="An input, for every row. May be repeated.", metavar="NAME=VALUE", show_default=False),
+        Parameter("--set", help="An input, for every row. May be repeated.", metavar="NAME=VALUE"),
     ] = (),
     rows: Annotated[
         Path | None, Parameter(help="CSV, XLSX or JSON Lines, with a column for each input.", metavar="FILE")
@@ -44,10 +44,14 @@ def run(
 ) -> int:
     """Run a job, for one set of inputs or a file of rows.
 
-    Running it again is safe: a row that is done is not written twice. The exit code is 0 if every row is done,
-    already done or skipped, 1 if some row is not, and 2 if nothing ran.
+    Running it again is safe: a row that is done is not written twice.
 
-    \b
+    Exit codes:
+      0  every row is done, already done or skipped
+      1  some row is not
+      2  nothing ran
+
+    For example:
       semio run JOB --rows march.csv --preview
       semio run --have core.email@1 --want crm.lead@1 --set email=ada@example.com
     """

@@ -1,6 +1,7 @@
 """`semio sandbox`."""
 
 import sys
+from contextlib import suppress
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -26,7 +27,8 @@ def sandbox(
         output.show({"url": url, "token": "sandbox", "vendors": vendors}, lambda: _show(url, vendors))
         sys.stdout.flush()
 
-    serve_sandbox(port, latency_ms, samples=samples, on_ready=ready)
+    with suppress(KeyboardInterrupt):
+        serve_sandbox(port, latency_ms, samples=samples, on_ready=ready)
 
 
 def _show(url: str, vendors: dict[str, str]) -> None:

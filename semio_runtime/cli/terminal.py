@@ -83,6 +83,10 @@ def number(value: float | Decimal) -> str:
     return digits.rstrip("0").rstrip(".") if "." in digits else digits
 
 
+def numbers(*values: float | Decimal) -> list[str]:
+    return [number(value) for value in values]
+
+
 def count(how_many: float | Decimal, noun: str) -> str:
     return f"{number(how_many)} {noun}{'' if how_many == 1 else 's'}"
 

@@ -22,7 +22,7 @@ def tools(
 ) -> None:
     """Find tools and adapters by the types that they give or take.
 
-    \b
+    For example:
       semio tools --takes core.email@1 --gives 'billing.*'
       semio tools --have core.email@1
     """

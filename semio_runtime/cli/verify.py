@@ -11,7 +11,7 @@ from semio_runtime.cli.common import COMMON, Common
 from semio_runtime.cli.plan_views import show_checks
 from semio_runtime.cli.result_views import show_fields
 from semio_runtime.cli.terminal import GOOD, WARN, count, say
-from semio_runtime.model.errors import InputError
+from semio_runtime.model.errors import DefinitionError, InputError
 
 if TYPE_CHECKING:
     from semio_runtime.model.certificates import Verified
@@ -35,12 +35,13 @@ def verify(
 ) -> None:
     """Check a certificate or exported receipts, offline.
 
-    The signatures are checked, and each plan is proved again from what the file holds. With --key, no workspace is
-    needed. A file that does not pass gives exit code 2.
+    The signatures are checked, and each plan is proved again from what the
+    file holds. With --key, no workspace is needed. A file that does not pass
+    gives exit code 2.
     """
     from semio_runtime.api import Semio
 
-    trusted = [found for given in key for found in _keys(given)] or common.open().keyring.public_keys()
+    trusted = [found for given in key for found in _keys(given)] or _own_keys(common)
     verified = Semio.verify(file, trusted)
     summary = {
         "ok": True,
@@ -60,6 +61,15 @@ def _keys(given: str) -> list[str]:
     if not found:
         raise InputError("--key takes a public key as `semio keys public` prints it, ed25519:..., or a file of them.")
     return found
+
+
+def _own_keys(common: Common) -> list[str]:
+    try:
+        return list(common.open().keyring.public_keys())
+    except DefinitionError as error:
+        raise InputError(
+            f"Say whose signature to trust with --key, or run this in the signer's workspace.\n  {error}"
+        ) from None
 
 
 def _show(file: Path, verified: "Verified") -> None:

@@ -1,0 +1,55 @@
+"""Runs the examples of the pages on the commands and the Python API."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from semio_runtime import Semio, cli
+from semio_runtime.api.trying import add_samples
+
+DOCS = Path(__file__).parents[2] / "docs"
+COMMANDS = [name for commands in cli.COMMANDS.values() for name, _, _ in commands]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+
+
+@pytest.fixture(autouse=True)
+def newcomer(tmp_path, sandbox, prefect_server, monkeypatch):
+    add_samples(sandbox.url)
+    monkeypatch.chdir(tmp_path)
+
+
+def test_the_commands_page(semio, sandbox, monkeypatch):
+    known = {"http://127.0.0.1:8100": sandbox.url}
+    for line in "".join(blocks("commands.md", "sh")).replace("\\\n", "").splitlines():
+        command, _, file = line.partition(" > ")
+        program, *words = (known.get(word, word) for word in shlex.split(command))
+        if program == "cd":
+            monkeypatch.chdir(*words)
+            Path("march.csv").write_text(*blocks("commands.md", "csv"))
+            continue
+        ended = semio(*words)
+        assert ended.code == 0, f"{line}\n{ended.text}"
+        if file:
+            Path(file).write_text(ended.out)
+        for placeholder, pattern in ("PREVIEW_ID", r"--apply (\S+)"), ("RECEIPT_ID", r"Receipt (\w+):"):
+            known |= {placeholder: found for found in re.findall(pattern, ended.out)}
+    assert sorted(invoice["total"] for invoice in sandbox.control.records("stripe", "invoice")) == [
+        30000,
+        45050,
+        120000,
+    ]
+
+
+def test_the_commands_page_lists_every_command():
+    assert [name for name in COMMANDS if f"`{name}`" not in (DOCS / "commands.md").read_text()] == []
+
+
+def test_the_python_page(sandbox):
+    Semio.init("billing", sandbox=sandbox.url)
+    exec(compile("\n".join(blocks("python.md", "python")), "python.md", "exec"), {})
+    assert len(sandbox.control.records("stripe", "invoice")) == 4
