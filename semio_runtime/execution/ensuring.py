@@ -4,12 +4,12 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from semio_runtime.execution.attempts import Attempt
 from semio_runtime.execution.binding import choose
 from semio_runtime.execution.call import Outputs
 from semio_runtime.execution.claims import Turns
 from semio_runtime.execution.context import Context
 from semio_runtime.execution.identity import normalised
-from semio_runtime.execution.journalling import Journalled
 from semio_runtime.execution.reading import Reader
 from semio_runtime.execution.state import Miss, Row
 from semio_runtime.model.base import Json, Record
@@ -97,7 +97,7 @@ class Ensurer:
             if (match := await self.find(row, anchor)) is not None:
                 raise _AlreadyThere(match)
 
-        write = Journalled(self._context, row, lock, [arguments])
+        write = Attempt(self._context, row, lock, [arguments])
         stamp = self._context.identity.stamp(row, self._step)
         try:
             outputs = await write.run(self._call, stamp, brand_new=True, find=look if self._lookup else None)

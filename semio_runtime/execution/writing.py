@@ -4,12 +4,12 @@ import asyncio
 from dataclasses import replace
 
 from semio_runtime.execution.admission import BEGUN, conflict, outputs_of, rivalry
+from semio_runtime.execution.attempts import Attempt
 from semio_runtime.execution.binding import argument_sets, record_input
 from semio_runtime.execution.call import Outputs
 from semio_runtime.execution.claims import Turns
 from semio_runtime.execution.context import Context
 from semio_runtime.execution.ensuring import Ensurer
-from semio_runtime.execution.journalling import Journalled
 from semio_runtime.execution.previews import WriteList
 from semio_runtime.execution.rehearsing import fingerprint
 from semio_runtime.execution.state import Miss, Row
@@ -83,7 +83,7 @@ class Writer:
             if record_id in self._changes and self._record_input:
                 # An earlier row changed this record after it was read.
                 sets = [sets[0] | {self._record_input: sets[0][self._record_input] | self._changes[record_id]}]
-            write = Journalled(self._context, row, entry, sets)
+            write = Attempt(self._context, row, entry, sets)
             try:
                 outputs = await write.run(
                     self._call, self._context.identity.stamp(row, self._step), brand_new=brand_new

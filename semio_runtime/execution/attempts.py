@@ -12,7 +12,7 @@ from semio_runtime.model.errors import Held, Refused
 from semio_runtime.model.ledger import Entry, State
 
 
-class Journalled:
+class Attempt:
     """An entry that an earlier run left half done is finished with that run's arguments, not with today's."""
 
     def __init__(self, context: Context, row: Row, entry: Entry, sets: list[Record]) -> None:
