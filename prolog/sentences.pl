@@ -3,7 +3,8 @@
 /** <module> Reasons as text
 
 A reason is Format-Arguments. Format is always Semio's own text; what users wrote is among the arguments, where
-type(T) is a type as users spell it, names(List) is "`a`, `b` and `c`", and rule(Path) is a policy rule's dotted path.
+type(T) is a type as users spell it, series(List) is "a, b and c", names(List) the same in backticks, only(List) a
+record's fields, rule(Path) a policy rule's dotted path, and another reason its text.
 */
 
 %!  sentence(+Reason, -Text:string) is det.
@@ -15,12 +16,17 @@ sentence(Format-Arguments, Text) :-
 shown(Argument, Text) :-
     (   Argument = type(Type)
     ->  type_text(Type, Text)
-    ;   Argument = types(Types)
-    ->  maplist(type_text, Types, Texts),
+    ;   Argument = series(Parts)
+    ->  maplist(shown, Parts, Texts),
         series(Texts, Text)
     ;   Argument = names(Names)
     ->  maplist(ticked, Names, Texts),
         series(Texts, Text)
+    ;   Argument = only(Names)
+    ->  (   Names == []
+        ->  Text = 'no fields'
+        ;   sentence("only ~w"-[names(Names)], Text)
+        )
     ;   Argument = rule(Path)
     ->  atomic_list_concat(Path, '.', Text)
     ;   Argument = _-_

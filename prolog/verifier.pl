@@ -1,4 +1,4 @@
-:- module(verifier, [verify/6, passed/1]).
+:- module(verifier, [verify/6, passed/1, with_sole_targets/3]).
 
 /** <module> Proves a plan, whoever wrote it
 
@@ -66,7 +66,9 @@ check(Problems, Name, Name-Texts) :-
     findall(Text, ( member(Name-Reason, Problems), sentence(Reason, Text) ), Repeated),
     list_to_set(Repeated, Texts).
 
-%   The check `goals` proves that a write goal with no `at` has no other target.
+%!  with_sole_targets(+View, +Policy0, -Policy) is det.
+%
+%   A write goal with no `at` names its connection all the same: the check `goals` proves that there is no other.
 
 with_sole_targets(View, Policy0, Policy) :-
     findall(Connection,

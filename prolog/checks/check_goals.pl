@@ -1,4 +1,4 @@
-:- module(check_goals, [goal_problem/3, competes/4]).
+:- module(check_goals, [goal_problem/3, carries_out/4, competes/4]).
 
 /** <module> Each goal is met as the job words it, and nothing else writes
 */
@@ -104,8 +104,8 @@ read_problem(View, Goal, answer(Answered, Binding), Reason) :-
             Reason = "wants ~w, but is given ~w"-[type(Type), type(Given)]
         ;   place(Goal, Answered, Connection),
             Connection \== [],
-            \+ at_home(Held, Connection),
-            Reason = "wants a record of ~w, but is given one whose home is ~w"-[Connection, Home]
+            Home \== Connection,
+            Reason = "wants a record that lives at ~w, but is given one that is not known to"-[Connection]
         ;   (   type(W, Type, _, Required, _, _)
             ->  true
             ;   Required = []
@@ -209,6 +209,8 @@ written_by(View, Name, Binding, Step) :-
         memberchk(_-binding(Source, _, _, _), Inputs)
     ), !.
 
+%!  carries_out(+W, +Goal, ?Tool, -Connector) is nondet.
+
 carries_out(W, Goal, Tool, Connector) :-
     _{verb: Verb, type: Type, action: Action, tool: Named} :< Goal,
     (   Named == []
@@ -224,7 +226,8 @@ carries_out(W, Goal, Tool, Connector) :-
     ->  member(input(_, Taken, _, _, _), Inputs),
         (   is_a(W, Taken, Type)
         ;   is_a(W, Type, Taken)
-        ;   property(W, Type, id, Taken, _, _)
+        ;   property(W, Type, id, Taken, _, _),
+            Taken \== 'core.entity_ref@1'
         )
     ;   member(output(Given, _), Outputs),
         (   is_a(W, Given, Type)

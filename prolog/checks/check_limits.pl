@@ -1,4 +1,4 @@
-:- module(check_limits, [policy_problem/3, decisions/3, budget_problem/3, credentials_problem/3]).
+:- module(check_limits, [policy_problem/3, refusal/4, act_reason/2, decisions/3, budget_problem/3, credentials_problem/3]).
 
 /** <module> The checks `policy`, `budget` and `credentials`
 */
@@ -11,8 +11,29 @@
 
 %!  policy_problem(+View, +Policy, -Reason) is nondet.
 
-policy_problem(View, Policy, "`~w` may not ~w: ~w forbids it."-[Id, Act, rule(Rule)]) :-
-    decision(View, Policy, Id, Act, Rule, false).
+policy_problem(View, Policy, "`~w` may not ~w: ~w forbids it."-[Id, Reason, rule(Rule)]) :-
+    decision(View, Policy, Id, Act, Rule, false),
+    act_reason(Act, Reason).
+
+%!  refusal(+View, +Policy, -Rule, -Act) is nondet.
+%
+%   Rule forbids the plan to use(Tool, Connection), send(Field, Connection), adapt(Adapter, Confidence) or
+%   reach(Measure, Amount, Bound).
+
+refusal(View, Policy, Rule, Act) :-
+    (   decision(View, Policy, _, Act, Rule, false)
+    ;   limit_decision(View, Policy, Act, Rule, false)
+    ).
+
+%!  act_reason(+Act, -Reason) is det.
+
+act_reason(use(Tool, Connection), "use ~w at ~w"-[Tool, Connection]).
+act_reason(send(Field, Connection), "send the personal `~w` to ~w"-[Field, Connection]).
+act_reason(adapt(Adapter, Confidence), "use the adapter ~w, whose confidence is ~w"-[Adapter, Confidence]).
+act_reason(reach(cost, Amount, Bound), "cost ~w, which is over ~w"-[Amount, Bound]).
+act_reason(reach(latency, Amount, Bound), "take ~w ms, which is over ~w"-[Amount, Bound]).
+act_reason(reach(risk, Amount, Bound), "have a risk of ~w, which is over ~w"-[Amount, Bound]).
+act_reason(reach(steps, Amount, Bound), "have ~w steps, which is over ~w"-[Amount, Bound]).
 
 %!  decisions(+View, +Policy, -Decisions:list) is det.
 %
@@ -36,18 +57,18 @@ decision(View, Policy, Id, Act, Rule, Allowed) :-
     Step = step(Id, _, Tool, Connection, _, _, _, _, _, _, _),
     (   view_call(View, Step),
         tool_decision(W, Policy, Tool, Connection, Rule, Allowed),
-        Act = "use ~w at ~w"-[Tool, Connection]
+        Act = use(Tool, Connection)
     ;   \+ unrestricted(Policy),
         (   view_call(View, Step),
             sent(View, Step, Datum),
             personal_decision(W, Policy, Connection, Datum, Rule, Allowed),
             once(personal_part(W, Datum, [Name|_])),
-            Act = "send the personal `~w` to ~w"-[Name, Connection]
+            Act = send(Name, Connection)
         ;   view_step(View, Step),
             arg(2, Step, adapter),
             adapter(W, Tool, _, _, _, _, figures(_, _, Confidence)),
             adapter_decision(Policy, Confidence, Rule, Allowed),
-            Act = "use an adapter whose confidence is ~w"-[Confidence]
+            Act = adapt(Tool, Confidence)
         )
     ).
 
@@ -94,12 +115,9 @@ budget_problem(View, _, "The plan claims a ~w of ~w, but its steps come to ~w."-
     view_plan(View, plan(_, _, _, Figures)),
     totals(View, Totals),
     untrue(Figures, Totals, Measure, Claimed, True).
-budget_problem(View, Policy, "The plan's ~w is ~w, but ~w allows ~w."-[Name, Amount, rule(Rule), Bound]) :-
-    limit_decision(View, Policy, measured(Measure, Amount, Bound), Rule, false),
-    (   Measure == steps
-    ->  Name = 'number of steps'
-    ;   Name = Measure
-    ).
+budget_problem(View, Policy, "The plan may not ~w: ~w forbids it."-[Reason, rule(Rule)]) :-
+    limit_decision(View, Policy, Act, Rule, false),
+    act_reason(Act, Reason).
 
 contract_figures(tool, W, Name, Figures) :-
     tool(W, Name, _, _, _, _, Figures, _).
@@ -127,7 +145,7 @@ add_step(View, step(Id, _, _, _, _, _, _, _, _, _, figures(Own, _, Risk)), sums(
     Success is Success0 * (1 - Risk),
     Sums = sums(Cost, End, Success).
 
-limit_decision(View, Policy, measured(Measure, Amount, Bound), Rule, Allowed) :-
+limit_decision(View, Policy, reach(Measure, Amount, Bound), Rule, Allowed) :-
     limit(Policy, Measure, Bound, Rule),
     (   Measure == steps
     ->  findall(Kind, ( view_step(View, Step), arg(2, Step, Kind), Kind \== first ), Counted),

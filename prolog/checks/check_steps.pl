@@ -104,9 +104,9 @@ enrichment_problem(View, Connection, Held, Provides, value(Type, Fields, Home, _
     (   Type \== BaseType,
         Check-Reason = types-("completes a ~w, but claims to give ~w"-[type(BaseType), type(Type)])
     ;   Home \== BaseHome,
-        \+ ( BaseHome == anywhere(input), memberchk(Home, [[], Connection]) ),
+        BaseHome-Home \== anywhere(input)-[],
         Check-Reason = fields-("completes a record, and so cannot move its home to ~w"-[Home])
-    ;   (   at_home(Held, Connection)
+    ;   (   BaseHome == Connection
         ->  Added = Provides
         ;   exclude(identifier_field(W, Type), Provides, Added)
         ),
@@ -143,11 +143,11 @@ adapter_problem(W, adapter(Source, Target, Anchor, Mappings), Binding, Held, Val
 
 first_problem(View, Connection, Binding, Held, value(Type, Fields, Home, Subject), Check, Reason) :-
     view_workspace(View, W),
-    Held = held(Given, Had, _, _),
+    Held = held(Given, Had, Lives, _),
     (   \+ is_a(W, Given, Type),
         Check-Reason = types-("claims to give ~w, but ~w gives ~w"-[type(Type), Connection, type(Given)])
     ;   Check = fields,
-        (   \+ at_home(Held, Connection),
+        (   Lives \== Connection,
             Reason = "takes, for ~w, a record that does not live there"-[Connection]
         ;   Home \== [],
             Reason = "may give a record of any of its connections, so that has no home"-[]

@@ -131,27 +131,12 @@ supplied_by(View, Earlier, Binding, Name, Rank) :-
 can_supply(View, Policy, Step, Name, Input, Rank) :-
     view_workspace(View, W),
     answer(View, Name, Binding),
-    held(View, Binding, held(Type, Asked, Home, _)),
-    findall(Field, ( member(Field, Asked) ; obtainable(View, Binding, Field) ), Found),
-    sort(Found, Fields),
+    held(View, Binding, held(Type, _, Home, _)),
+    obtainable(View, Binding, Fields),
     arg(3, Step, Tool),
     forms([form(direct, Type, Fields, Home)], scope(W, Policy, Tool), [], Forms),
     findall(Each, ( member(Form, Forms), serves(W, Policy, Step, Form, Input, Each) ), Ranks),
     min_list(Ranks, Rank).
-
-obtainable(View, Binding, Field) :-
-    view_workspace(View, W),
-    lineage(View, Binding, [enrichment], binding(Source, _, [], _)),
-    (   Source = step(Id, Output)
-    ->  view_node(View, Id, node(step(_, tool, Tool, _, _, _, _, _, _, _, _), _, _))
-    ;   Source = input(row),
-        view_plan(View, plan(_, _, step(_, _, Tool, _, _, _, _, _, _, _, _), _)),
-        Output = 0
-    ),
-    tool(W, Tool, _, _, _, Outputs, _, Traits),
-    \+ memberchk(enriches(_), Traits),
-    nth0(Output, Outputs, output(_, Provides)),
-    member(Field, Provides).
 
 %   Forms are what a record can become: form(Way, Type, Fields, Home), where Way is direct or adapted.
 

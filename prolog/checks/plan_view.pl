@@ -1,7 +1,7 @@
 :- module(plan_view,
           [ plan_view/4, disorder/2,
             view_workspace/2, view_job/3, view_plan/2, view_goal/2, view_goal/3, view_step/2, view_node/3, view_call/2,
-            answer/3, held/3, setting/4, fixed_by/3, lineage/4, goal_subject/3, about/2, at_home/2
+            answer/3, held/3, obtainable/3, setting/4, fixed_by/3, lineage/4, goal_subject/3, about/2, at_home/2
           ]).
 
 /** <module> A plan, arranged for checking
@@ -284,6 +284,33 @@ identifies(view(W, _, _, _, _), Type) :-
 no_subject(View) :-
     view_job(View, subject_inputs, []),
     view_job(View, each, []).
+
+%!  obtainable(+View, +Binding, -Fields) is det.
+%
+%   Fields are those that Binding has, and those that its tool would have given if asked.
+
+obtainable(View, Binding, Fields) :-
+    findall(Field,
+            (   held(View, Binding, held(_, Asked, _, _)),
+                member(Field, Asked)
+            ;   provided(View, Binding, Field)
+            ),
+            Found),
+    sort(Found, Fields).
+
+provided(View, Binding, Field) :-
+    view_workspace(View, W),
+    lineage(View, Binding, [enrichment], binding(Source, _, [], _)),
+    (   Source = step(Id, Output)
+    ->  view_node(View, Id, node(step(_, tool, Tool, _, _, _, _, _, _, _, _), _, _))
+    ;   Source = input(row),
+        view_plan(View, plan(_, _, step(_, _, Tool, _, _, _, _, _, _, _, _), _)),
+        Output = 0
+    ),
+    tool(W, Tool, _, _, _, Outputs, _, Traits),
+    \+ memberchk(enriches(_), Traits),
+    nth0(Output, Outputs, output(_, Provides)),
+    member(Field, Provides).
 
 %!  about(+Held, +Subject) is semidet.
 

@@ -1,0 +1,242 @@
+:- module(obstacles, [obstacles/6]).
+
+/** <module> Why a job has no plan, and the smallest change that would give it one
+
+Asks the planner again with one thing relaxed at a time. If waiving rules gives a plan, the job is forbidden; if letting
+in tools that cannot run does, something is not connected; if nothing does, `misses` finds what the contracts lack.
+
+An obstacle is obstacle(Kind, Cause, Fix, Place): two strings, and the path of the definition to open, or `[]`.
+*/
+
+:- use_module(facts).
+:- use_module(lookups).
+:- use_module(policy).
+:- use_module(sentences).
+:- use_module(planner, [best_plan/5]).
+:- use_module(verifier, [with_sole_targets/3]).
+:- use_module(goal_misses).
+:- use_module(checks/plan_view).
+:- use_module(checks/check_limits).
+
+%!  obstacles(+W, +Job, +Policy, +Options, +Failure, -Obstacles:list) is det.
+%
+%   Failure is what best_plan/5 gave for the same arguments.
+
+obstacles(W, Job, Policy, Options, Failure, Obstacles) :-
+    once(diagnosis(Failure, case(W, Job, Policy, Options), Found)),
+    maplist(worded, Found, Repeated),
+    list_to_set(Repeated, Obstacles).
+
+worded(obstacle(Kind, Cause0, Fix0, Place), obstacle(Kind, Cause, Fix, Place)) :-
+    sentence(Cause0, Cause),
+    sentence(Fix0, Fix).
+
+diagnosis(gave_up, _, [obstacle(gave_up, Cause, Fix, [])]) :-
+    Cause = "the search reached its bound before it found a plan within the limits. One may still exist."-[],
+    Fix = "Loosen a limit, or narrow the job with `at` or `tool`."-[].
+diagnosis(ambiguous_tool(Goal, Candidates), _, [obstacle(ambiguous, Cause, Fix, [job, goals, Goal])]) :-
+    findall("~w at ~w"-[Tool, Connection], member(Tool-Connection, Candidates), Targets),
+    Cause = "the goal `~w` could be carried out by ~w, and cost never chooses a write."-[Goal, series(Targets)],
+    Candidates = [Tool-Connection|_],
+    (   select(_-Alone, Candidates, Others),
+        memberchk(_-Alone, Others)
+    ->  Fix = "Say which, as in `tool: ~w`."-[Tool]
+    ;   Fix = "Say where, as in `at: ~w`."-[Connection]
+    ).
+diagnosis(ambiguous_source(Goal, Input, Goals), _, [obstacle(ambiguous, Cause, Fix, [job, goals, Goal])]) :-
+    Cause = "the goal `~w` could take its `~w` from each of ~w."-[Goal, Input, names(Goals)],
+    last(Goals, Latest),
+    Fix = "Say which, as in `from: ~w`."-[Latest].
+diagnosis(_, Case, Obstacles) :-
+    forbidden(Case, _, Obstacles).
+diagnosis(_, Case, Obstacles) :-
+    Case = case(W, Job, _, Options),
+    (   unconnected(Case, Unconnected)
+    ->  (   \+ connection(W, _, _),
+            impossible(Case, near, Misses)
+        ->  append(Misses, Unconnected, Obstacles)
+        ;   Obstacles = Unconnected
+        )
+    ;   outcome(case(W, Job, [], Options), [], Relaxed),
+        memberchk(Relaxed, [ambiguous_tool(_, _), ambiguous_source(_, _, _)])
+    ->  diagnosis(Relaxed, Case, Obstacles)
+    ;   impossible(Case, any, Obstacles)
+    ).
+
+outcome(case(W, Job, Policy, Options), More, Outcome) :-
+    append(More, Options, All),
+    best_plan(W, Job, Policy, All, Outcome0),
+    Outcome = Outcome0.
+
+plan_waiving(case(W, Job, Policy0, Options), Rules, More, Plan) :-
+    waiving(Rules, Policy0, Policy),
+    outcome(case(W, Job, Policy, Options), More, found(Plan, _)).
+
+%   Waived is a set of rules none of which can be kept, and is a single rule wherever one is enough.
+
+forbidden(Case, Plan, Obstacles) :-
+    Case = case(_, _, Policy, _),
+    maplist(arg(1), Policy, All),
+    plan_waiving(Case, All, [effort(0)], Free),
+    refusals(Case, Free, Refusals0),
+    pairs_keys(Refusals0, Broken0),
+    list_to_set(Broken0, Broken),
+    foldl(keep_if_possible(Case), Broken, Broken, Minimal),
+    (   Minimal = [_, _|_],
+        member(Rule, All),
+        plan_waiving(Case, [Rule], [effort(0)], _)
+    ->  Waived = [Rule]
+    ;   Waived = Minimal
+    ),
+    nearest_plan(Case, Waived, Plan),
+    refusals(Case, Plan, Refusals),
+    findall(obstacle(forbidden, Cause, Fix, Rule),
+            ( member(Rule, Waived),
+              findall(Act, member(Rule-Act, Refusals), Acts),
+              Acts \== [],
+              refused(Case, Rule, Acts, Cause, Fix)
+            ),
+            Obstacles),
+    Obstacles \== [].
+
+keep_if_possible(Case, Rule, Waived0, Waived) :-
+    selectchk(Rule, Waived0, Fewer),
+    (   plan_waiving(Case, Fewer, [effort(0)], _)
+    ->  Waived = Fewer
+    ;   Waived = Waived0
+    ).
+
+%   Where a limit is waived, the plan that exceeds it least, so that the fix can name the figure.
+
+nearest_plan(Case, Waived, Plan) :-
+    Case = case(_, _, Policy, _),
+    (   member(Rule, Waived),
+        limit(Policy, Measure, _, Rule)
+    ->  (   Measure == steps
+        ->  plan_waiving(Case, Waived, [], Longer),
+            shortest_plan(Case, Waived, Longer, Plan)
+        ;   plan_waiving(Case, Waived, [prefer(Measure)], Plan)
+        )
+    ;   plan_waiving(Case, Waived, [], Plan)
+    ).
+
+shortest_plan(case(W, Job, Policy, Options), Waived, Plan0, Plan) :-
+    arg(1, Plan0, Steps),
+    findall(Step, ( member(Step, Steps), \+ arg(2, Step, first) ), [_|Fewer]),
+    length(Fewer, Most),
+    plan_waiving(case(W, Job, [rule([], [], at_most(steps, Most))|Policy], Options), Waived, [effort(0)], Shorter), !,
+    shortest_plan(case(W, Job, Policy, Options), Waived, Shorter, Plan).
+shortest_plan(_, _, Plan, Plan).
+
+refusals(case(W, Job, Policy0, _), Plan, Refusals) :-
+    plan_view(W, Job, Plan, View),
+    with_sole_targets(View, Policy0, Policy),
+    findall(Rule-Act, refusal(View, Policy, Rule, Act), Repeated),
+    list_to_set(Repeated, Refusals).
+
+refused(case(W, _, _, _), Rule, Acts, Cause, Fix) :-
+    maplist(act_reason, Acts, Reasons),
+    Cause = "the nearest plan would ~w, and ~w does not allow that."-[series(Reasons), rule(Rule)],
+    last(Rule, Key),
+    once(remedy(Key, W, Acts, Fix)).
+
+remedy(effects, W, Acts, "Set `effects: ~w` there."-[Level]) :-
+    (   member(use(Tool, _), Acts),
+        tool(W, Tool, _, delete, _, _, _, _)
+    ->  Level = delete
+    ;   Level = write
+    ).
+remedy(destructive, _, _, "Set `destructive: true` there."-[]).
+remedy(deny_tools, W, Acts, "Take out what matches ~w."-[series(Tools)]) :-
+    tools_called(W, Acts, Tools).
+remedy(allow_tools, W, Acts, "List ~w there."-[series(Tools)]) :-
+    tools_called(W, Acts, Tools).
+remedy(allow_connections, _, Acts, "List ~w there."-[series(Connections)]) :-
+    setof(Connection, Tool^member(use(Tool, Connection), Acts), Connections).
+remedy(clear, _, Acts, "List ~w there, or name the connection in a goal, with `at: ~w`."-[names(Fields), Connection]) :-
+    setof(Field, member(send(Field, Connection), Acts), Fields).
+remedy(personal, _, Acts, "List ~w there."-[names(Fields)]) :-
+    setof(Field, member(send(Field, _Connection), Acts), Fields).
+remedy(min_confidence, _, Acts, "Lower it to ~w."-[Least]) :-
+    findall(Confidence, member(adapt(_, Confidence), Acts), Confidences),
+    min_list(Confidences, Least).
+remedy(_, _, [reach(_, Amount, _)], "Raise it to ~w."-[Amount]).
+
+tools_called(W, Acts, Tools) :-
+    findall(Called,
+            ( member(use(Tool, _), Acts),
+              (   Called = Tool
+              ;   tool(W, Tool, _, _, _, _, _, Traits),
+                  memberchk(lookup(Called), Traits)
+              )
+            ),
+            Repeated),
+    list_to_set(Repeated, Tools).
+
+%   The workspace's own contracts are tried before built-in vendors are let in.
+
+unconnected(case(W, Job, Policy, Options), Obstacles) :-
+    (   selectchk(runnable, Options, Planned)
+    ;   connector(W, _, Traits),
+        memberchk(dormant, Traits)
+    ->  subtract(Options, [runnable], Rest),
+        Planned = [dormant|Rest]
+    ),
+    Case = case(W, Job, Policy, Planned),
+    (   outcome(Case, [], found(Plan, _))
+    ->  Forbidden = []
+    ;   forbidden(Case, Plan, Forbidden)
+    ),
+    unusable_calls(W, Options, Plan, Calls),
+    Calls \== [], !,
+    findall(Obstacle, unusable(Case, Options, Calls, Obstacle), Unusable),
+    append(Unusable, Forbidden, Obstacles).
+
+unusable_calls(W, Options, plan(Steps, _, Listing, _), Calls) :-
+    findall(Connector-Tool,
+            ( member(step(_, tool, Tool, Connection, _, _, _, _, _, _, _), [Listing|Steps]),
+              once(tool(W, Tool, Connector, _, _, _, _, _)),
+              (   memberchk(runnable, Options)
+              ->  \+ runnable(W, Tool, Connection)
+              ;   \+ instance(W, Connector, _)
+              )
+            ),
+            Found),
+    sort(Found, Pairs),
+    group_pairs_by_key(Pairs, Calls).
+
+unusable(Case, Options, Calls, obstacle(not_connected, Cause, Fix, Place)) :-
+    Case = case(W, _, _, _),
+    member(Connector-Tools, Calls),
+    (   member(Tool, Tools),
+        tool(W, Tool, _, _, _, _, _, Traits),
+        \+ memberchk(request, Traits),
+        \+ memberchk(function, Traits)
+    *-> Cause = "the plan needs ~w, whose contract does not say how to call it."-[Tool],
+        Fix = "Give it a `request` or a `function`."-[],
+        Place = [tools, Tool]
+    ;   Cause = "a plan exists with ~w, but the workspace has no connection to ~w."-[series(Tools), Connector],
+        Add = "Add one to semio.yaml, as in `connections: {~w: {connector: ~w, ...}}`."-[Connector, Connector],
+        (   Calls = [_],
+            other_vendors(Case, Options, [Connector], Others),
+            Others \== []
+        ->  Fix = "~w It could also be done with ~w."-[Add, series(Others)]
+        ;   Fix = Add
+        ),
+        Place = [connections]
+    ).
+
+other_vendors(Case, Options, Excluded, Others) :-
+    Case = case(W, _, _, _),
+    findall(Tool, ( member(Connector, Excluded), tool(W, Tool, Connector, _, _, _, _, _) ), Tools),
+    (   \+ length(Excluded, 4),
+        outcome(Case, [without(Tools), effort(0)], found(Plan, _)),
+        unusable_calls(W, Options, Plan, [Other-_])
+    ->  Others = [Other|More],
+        other_vendors(Case, Options, [Other|Excluded], More)
+    ;   Others = []
+    ).
+
+impossible(case(W, Job, _, _), Reach, Obstacles) :-
+    goal_misses(W, Job, Reach, Misses),
+    findall(obstacle(impossible, Cause, Fix, Place), member(miss(Cause, Fix, Place), Misses), Obstacles).

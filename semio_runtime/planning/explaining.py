@@ -1,0 +1,116 @@
+"""Why each step of a plan is there, and what other plans would cost."""
+
+from collections.abc import Iterator
+from typing import get_args
+
+from semio_runtime.model.catalog import Catalog
+from semio_runtime.model.explanations import Alternative, Derivation, Explanation, Supply
+from semio_runtime.model.jobs import ROW
+from semio_runtime.model.plans import Binding, Objective, Plan, Step
+from semio_runtime.model.types import item_of
+from semio_runtime.planning.planner import Planner
+from semio_runtime.planning.terms import compound
+from semio_runtime.planning.trials import trial
+
+
+def explain(planner: Planner, plan: Plan, alternatives: bool = True) -> Explanation:
+    """Finding the alternatives takes one search for each tool that the planner chose."""
+    reading = _Reading(planner.facts.catalog, plan)
+    goals = [
+        reading.supply(name if len(answers) == 1 else f"{name} at {answer.connection}", answer.binding)
+        for name, answers in plan.goals.items()
+        for answer in answers
+    ]
+    steps = [
+        Derivation(
+            step=step.id,
+            why=reading.why(step),
+            supplies=tuple(reading.supply(name, binding) for name, binding in step.inputs.items()),
+        )
+        for step in plan.steps
+    ]
+    others = tuple(_alternatives(planner, plan)) if alternatives else ()
+    return Explanation(goals=tuple(goals), steps=tuple(steps), alternatives=others)
+
+
+class _Reading:
+    def __init__(self, catalog: Catalog, plan: Plan) -> None:
+        self._catalog = catalog
+        self._plan = plan
+
+    def supply(self, name: str, binding: Binding) -> Supply:
+        type_id, _ = self._source(binding)
+        source = binding.step or ("the listed record" if binding.input == ROW else f"the input {binding.input}")
+        if type_id is None:
+            source = "a value that the job sets"
+        elif binding.one:
+            source, type_id = f"the only match of {source}", item_of(type_id)
+        if binding.field and type_id:
+            source, type_id = f"{binding.field} of {source}", self._catalog.types[type_id].properties[binding.field].type
+        return Supply(name=name, step=binding.step, source=source, type=type_id, fields=binding.fields)
+
+    def why(self, step: Step) -> str:
+        if step.writes:
+            return f"The goal `{step.goal}` names this write."
+        if step.kind == "first":
+            return f"Takes the record from the first of {', '.join(step.inputs)} that has one."
+        needed = " and ".join(dict.fromkeys(self._users(step)))
+        if step.kind == "adapter":
+            adapter, source = self._catalog.adapters[step.tool], step.inputs["source"]
+            given = f"{self.supply('source', source).source} is a {adapter.source}"
+            matched = f", matched on `{adapter.anchor}`" if adapter.anchor else ""
+            return f"Inserted because {needed}, and {given}{matched}. {adapter.rationale}".rstrip()
+        tool = self._catalog.tools[step.tool]
+        if tool.enriches in step.inputs:
+            base = step.inputs[tool.enriches]
+            added = sorted(set(step.gives[0].fields) - set(self._source(base)[1]))
+            lacking = ", ".join(f"`{field}`" for field in added)
+            return f"Inserted to add {lacking}, which {self.supply('', base).source} lacks: {needed}."
+        if tool.relationship:
+            return f"Follows `{tool.relationship}`, as the job says, because {needed}."
+        return f"Chosen because {needed}."
+
+    def _users(self, step: Step) -> Iterator[str]:
+        job = self._plan.job
+        for name, answers in self._plan.goals.items():
+            if any(answer.binding.step == step.id for answer in answers):
+                tested = ", ".join(f"`{guard.field}`" for guard in job.guards if guard.on == name and guard.field)
+                wanted = f"the goal `{name}` wants a {job.goals[name].type}" if name != ROW else "it is the listed record"
+                yield wanted + (f" with {tested} for its guard" if tested else "")
+        for later in self._plan.steps:
+            for name, binding in later.inputs.items():
+                if binding.step == step.id:
+                    fields = f" with {', '.join(f'`{field}`' for field in binding.fields)}" if binding.fields else ""
+                    yield f"{later.id} needs a {self.supply(name, binding).type or f'`{name}`'}{fields}"
+
+    def _source(self, binding: Binding) -> tuple[str | None, tuple[str, ...]]:
+        """The type and fields of the whole value that a binding draws on."""
+        plan = self._plan
+        if binding.step:
+            gives = plan.step(binding.step).gives
+            return (gives[binding.output].type, gives[binding.output].fields) if gives else ("", ())
+        if binding.input == ROW:
+            return plan.job.listed, plan.listing.gives[0].fields if plan.listing else ("id",)
+        if binding.input is None:
+            return None, ()
+        given = plan.job.inputs[binding.input]
+        known = self._catalog.types[item_of(given.type) or given.type]
+        return given.type, known.required + known.keys if given.fields is None else given.fields
+
+
+def _alternatives(planner: Planner, plan: Plan) -> Iterator[Alternative]:
+    chosen = [step.tool for step in plan.steps if step.kind != "first" and not step.writes]
+    for name in dict.fromkeys(chosen):
+        yield _alternative(f"without {name}", trial(planner.facts, plan.job, compound("without", [name])))
+    for objective in get_args(Objective) if chosen else ():
+        other = trial(planner.facts, plan.job, compound("prefer", objective))
+        figure = "latency_ms" if objective == "latency" else objective
+        if other and getattr(other, figure) < getattr(plan, figure):
+            yield _alternative(f"least {objective}", other)
+
+
+def _alternative(condition: str, plan: Plan | None) -> Alternative:
+    if plan is None:
+        return Alternative(condition=condition)
+    tools = tuple(step.tool for step in plan.steps if step.kind != "first")
+    return Alternative(condition=condition, tools=tools, cost=plan.cost, latency_ms=plan.latency_ms, risk=plan.risk)

@@ -1,0 +1,55 @@
+"""A plan as a Mermaid flowchart."""
+
+import re
+from collections.abc import Iterator
+
+from semio_runtime.model.jobs import ROW
+from semio_runtime.model.plans import Binding, Plan, Step
+
+# Mermaid reads a label as Markdown and HTML. Letters and digits are safe, and so are the marks that join them in names.
+_MARKUP = re.compile(r"(?<=[^\W_])[._-](?=[^\W_])|@(?=\d)|, |(?P<unsafe>[^\w ]|_)")
+
+
+def mermaid(plan: Plan) -> str:
+    """Data flows along solid arrows, and a dotted one only orders two steps. Writes have a double border."""
+    return "\n    ".join(["flowchart TD", *_lines(plan)]) + "\n"
+
+
+def _lines(plan: Plan) -> Iterator[str]:
+    # Nodes are numbered, so that no name of a user's can be taken for one of Mermaid's keywords.
+    steps = {step.id: f"s{number}" for number, step in enumerate(plan.steps)}
+    inputs = {name: f"i{number}" for number, name in enumerate([*plan.job.inputs, ROW])}
+    for name, given in plan.job.inputs.items():
+        yield f"{inputs[name]}([{_label(name, given.type)}])"
+    if plan.job.listed:
+        yield f"{inputs[ROW]}([{_label(ROW, plan.job.listed)}])"
+    if plan.listing:
+        yield f"listing{_box(plan.listing)} -->|each| {inputs[ROW]}"
+
+    def source(binding: Binding) -> str | None:
+        return steps[binding.step] if binding.step else inputs[binding.input] if binding.input else None
+
+    for step in plan.steps:
+        yield steps[step.id] + _box(step)
+        for name, binding in step.inputs.items():
+            if start := source(binding):
+                yield f"{start} -->|{_label(name)}| {steps[step.id]}"
+        for earlier in step.after:
+            yield f"{steps[earlier]} -.-> {steps[step.id]}"
+    for number, (name, goal) in enumerate(plan.job.goals.items()):
+        yield f"g{number}([{_label(name, goal.type)}])"
+        for answer in plan.goals[name]:
+            if start := source(answer.binding):
+                yield f"{start} --> g{number}"
+
+
+def _box(step: Step) -> str:
+    if step.kind != "tool":
+        return f"{{{{{_label(step.id)}}}}}"
+    label = _label(step.id, f"{step.effect} at {step.connection}")
+    return f"[[{label}]]" if step.writes else f"[{label}]"
+
+
+def _label(*lines: str) -> str:
+    escaped = (_MARKUP.sub(lambda mark: f"#{ord(mark[0])};" if mark["unsafe"] else mark[0], line) for line in lines)
+    return f'"{"<br>".join(escaped)}"'
