@@ -29,7 +29,9 @@ def _digits(currency: str | int) -> int:
         return currency
     from iso4217 import Currency
 
-    return int(Currency(currency.upper()).exponent)
+    if (digits := Currency(currency.upper()).exponent) is None:
+        raise ValueError("the currency has no minor unit")
+    return int(digits)
 
 
 def from_minor(units: Json, currency: str | int) -> str:

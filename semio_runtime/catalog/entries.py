@@ -37,7 +37,7 @@ class ToolEntry(Tool):
     provides_keys: tuple[str, ...] = ()
     select_fields: tuple[str, ...] = ()
     jmespath_selector: str | None = None
-    fields: dict[str, str] = {}
+    fields: dict[str, str] = Field(default_factory=dict)
 
 
 class Arrow(Model):
@@ -50,7 +50,7 @@ class AdapterEntry(Model):
     source: str = Field(alias="from")
     target: str = Field(alias="to")
     anchor: str | None = None
-    transform: dict[str, str] | tuple[Arrow, ...] = {}
+    transform: dict[str, str] | tuple[Arrow, ...] = Field(default_factory=dict)
     """JMESPath from the source to each field of the result. The default carries fields of the same name."""
     confidence: float = Field(1, gt=0, le=1)
     cost: float = Field(0, ge=0)
@@ -85,6 +85,6 @@ class Overlay(Model):
     connection: str | None = None
     """Limits the overlay to this connection."""
     type: str
-    fields: dict[str, CustomField] = {}
-    values: dict[str, dict[str, Json]] = {}
+    fields: dict[str, CustomField] = Field(default_factory=dict)
+    values: dict[str, dict[str, Json]] = Field(default_factory=dict)
     """For a field, the vendor's picklist values and what each means here."""

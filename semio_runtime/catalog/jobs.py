@@ -31,8 +31,10 @@ class JobChecks:
         self._policies = policies
 
     def check_connections(self, job: Job, place: Where) -> None:
-        named = [(each.at, ("inputs", name)) for name, each in job.inputs.items()]
-        named.append((job.each and job.each.at, ("each",)))
+        named: list[tuple[str | None, tuple[str, ...]]] = [
+            (each.at, ("inputs", name)) for name, each in job.inputs.items()
+        ]
+        named.append((job.each.at if job.each else None, ("each",)))
         for name, goal in job.goals.items():
             if goal.at not in (None, "all"):
                 named += [(at, ("goals", name)) for at in (goal.at if isinstance(goal.at, tuple) else [goal.at])]
@@ -44,6 +46,7 @@ class JobChecks:
     def checked(self, job: Job, place: Where) -> Job:
         """The job with each literal in its type's own form: the amount 12.10 becomes the text "12.10"."""
         types = self._catalog.types
+        written: dict[str, tuple[str, tuple[str, ...]]]
         written = {name: (each.type, ("inputs", name, "type")) for name, each in job.inputs.items()}
         written |= {name: (goal.type, ("goals", name, goal.verb)) for name, goal in job.goals.items()}
         if job.each and job.listed:
@@ -106,7 +109,7 @@ class JobChecks:
     @cached_property
     def _by_effect(self) -> dict[tuple[str, str], list[Tool]]:
         """Tools by their effect and each type that they give or, giving nothing, take."""
-        index = defaultdict(list)
+        index: dict[tuple[str, str], list[Tool]] = defaultdict(list)
         for tool in self._catalog.tools.values():
             for type_id in {each.type for each in tool.outputs or tool.inputs}:
                 index[tool.effect, type_id].append(tool)

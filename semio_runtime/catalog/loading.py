@@ -1,11 +1,91 @@
-"""Loads the catalog."""
+"""Loads the catalog. A large one is kept in `.semio/`, as JSON, under a digest of everything that it was made from."""
 
+import gc
+import hashlib
+import json
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from semio_runtime.catalog.assembling import Assembled, assemble
-from semio_runtime.catalog.sources import collect, find_folders
+from semio_runtime.catalog.documents import Place, Source
+from semio_runtime.catalog.sources import Folder, collect, find_folders
+from semio_runtime.catalog.state import make_state_folder, state_folder
+from semio_runtime.model.catalog import Catalog
 from semio_runtime.model.settings import Settings
+
+CACHE_FILE = "catalog.jsonl"
+WORTH_KEEPING = 200_000
+"""Characters of definitions. Fewer are read afresh about as fast."""
 
 
 def load_catalog(root: Path, settings: Settings) -> Assembled:
-    return assemble(collect(find_folders(root)), settings, root)
+    folders = find_folders(root)
+    with _without_collection():
+        if sum(len(file.text) for folder in folders for file in folder.files) < WORTH_KEEPING:
+            return assemble(collect(folders), settings, root)
+        digest = _digest(folders, settings)
+        sources = {file.label: file for folder in folders for file in (*folder.files, *folder.python)}
+        with suppress(OSError, ValueError, LookupError):
+            if kept := _read(state_folder(root) / CACHE_FILE, digest, sources):
+                return kept
+        assembled = assemble(collect(folders), settings, root)
+        with suppress(OSError):
+            _write(make_state_folder(root) / CACHE_FILE, digest, assembled)
+        return assembled
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Loading makes many objects and no garbage, so the collector would only scan them over and over."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+def _digest(folders: list[Folder], settings: Settings) -> str:
+    """Covers Semio's own code, since another release may resolve the same files differently."""
+    digest = hashlib.sha256()
+
+    def add(*parts: object) -> None:
+        for text in map(str, parts):
+            digest.update(f"{len(text)}:{text}".encode())
+
+    for layer in ("catalog", "model"):
+        add(*(path.read_text("utf-8") for path in sorted((Path(__file__).parents[1] / layer).glob("*.py"))))
+    add({name: connection.connector for name, connection in settings.connections.items()})
+    for folder in folders:
+        add(folder.origin, folder.name, [file.label for file in folder.python])
+        add([(section, place.path, data) for section, place, data in folder.functions])
+        for file in folder.files:
+            add(file.label, file.text)
+    return digest.hexdigest()
+
+
+def _read(path: Path, digest: str, sources: Mapping[str, Source]) -> Assembled | None:
+    with path.open("rb") as file:
+        if json.loads(file.readline()) != digest:
+            return None
+        places, left_out = json.loads(file.readline())
+        catalog = Catalog.model_validate_json(file.readline())
+    for named in places.values():
+        for name, (label, steps) in named.items():
+            named[name] = Place(sources[label], tuple(steps))
+    return Assembled(catalog, places, left_out)
+
+
+def _write(path: Path, digest: str, assembled: Assembled) -> None:
+    catalog, places, left_out = assembled
+    listed = {kind: {name: (at.source.label, at.path) for name, at in named.items()} for kind, named in places.items()}
+    lines = json.dumps(digest), json.dumps([listed, left_out]), catalog.model_dump_json(exclude_unset=True)
+    draft = path.with_suffix(f".{uuid.uuid4().hex}")
+    try:
+        draft.write_text("\n".join(lines), "utf-8")
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -157,12 +157,10 @@ def _loosened(own: Policy, above: Policy) -> Iterator[tuple[str, ...]]:
         yield ("min_confidence",)
     if above.allow_connections is not None and set(own.allow_connections or ()) - set(above.allow_connections):
         yield ("allow_connections",)
-    if (
-        own.reveal
-        and above.reveal not in (None, True)
-        and (own.reveal is True or set(own.reveal) - set(above.reveal or ()))
-    ):  # type: ignore[arg-type]
-        yield ("reveal",)
+    if own.reveal and above.reveal is not None and above.reveal is not True:
+        allowed = above.reveal or ()
+        if own.reveal is True or any(user not in allowed for user in own.reveal):
+            yield ("reveal",)
     for name, strategy in own.redaction.items():
         key = name if name in above.redaction else "*"
         if key in above.redaction and STRICTEST_FIRST.index(strategy) > STRICTEST_FIRST.index(above.redaction[key]):

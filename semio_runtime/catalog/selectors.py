@@ -52,7 +52,7 @@ def _holds_decimal(value: Json) -> bool:
 
 
 _FUNCTIONS = _Functions()
-_INTERPRETER = TreeInterpreter(Options(custom_functions=_FUNCTIONS))
+_INTERPRETER: Any = TreeInterpreter(Options(custom_functions=_FUNCTIONS))
 
 
 def search(expression: str, data: Json) -> Json:

@@ -27,6 +27,7 @@ class Folder(NamedTuple):
     name: str
     path: Path
     files: list[Source]
+    python: list[Source]
     package: str | None
     """What to import the folder as, if it is installed."""
     functions: list[tuple[str, Place, Json]]
@@ -100,7 +101,9 @@ def _folders(origin: Origin, top: Path, label: str, package: str | None, name: s
         inside = package and (package if path == top else f"{package}.{folder}")
         python = [file for file in files if file.path.suffix == ".py" and file.path.parent == path]
         functions = list(decorated(python, folder, inside))
-        yield Folder(origin, folder, path, [file for file in files if file.path.suffix != ".py"], inside, functions)
+        yield Folder(
+            origin, folder, path, [file for file in files if file.path.suffix != ".py"], python, inside, functions
+        )
 
 
 def collect(folders: list[Folder]) -> Definitions:

@@ -156,10 +156,10 @@ def _check(tool: Tool, types: Types, place: Place) -> None:
         if getattr(tool, key):
             kind = "a write" if tool.effect == "read" else "a read"
             raise place.at(key).error(f"`{key}` belongs on {kind}, and this tool's effect is {tool.effect}")
-    if first is None:
-        if key := next((key for key in (*reads, "filters") if getattr(tool, key)), None):
+    for key in (*reads, "filters"):
+        if first is None and getattr(tool, key):
             raise place.at(key).error(f"a tool with `{key}` needs an output")
-    else:
+    if first is not None:
         for key, names in (("filters", tool.filters), ("writes", tool.writes)):
             for name in names:
                 require_field(name, first, place.at(key, name))

@@ -139,12 +139,12 @@ class Types:
             schema = self._narrowed(parent.schema, schema, parent.id, place)
             keys = tuple(dict.fromkeys((*(parent.keys or ()), *keys))) if keys is not None else parent.keys
             tiers = {tier: (*parent.tiers.get(tier, ()), *tiers.get(tier, ())) for tier in {*parent.tiers, *tiers}}
-        if "properties" not in schema and (implied := {name: {} for _, names in named for name in names}):
-            schema["properties"] = implied
+        if "properties" not in schema and (implied := [name for _, names in named for name in names]):
+            schema["properties"] = {name: {} for name in implied}
         for path, names in named:
             for position, name in enumerate(names):
                 require(name, schema["properties"], f"a field of {type_id}", place.at(*path, position))
-        return Draft(type_id, place, parent and parent.id, schema, keys, tiers)
+        return Draft(type_id, place, parent.id if parent else None, schema, keys, tiers)
 
     def _narrowed(self, inherited: Json, own: Json, parent: str, place: Place) -> Json:
         """Every value of the result also fits `inherited`, and keeps its marks."""
@@ -182,7 +182,7 @@ class Types:
         if (item := item_of(type_id or "")) and (wanted := item_of(ancestor)):
             type_id, ancestor = item, wanted
         seen = set()
-        while type_id != ancestor and type_id in self._declared and type_id not in seen:
+        while type_id and type_id != ancestor and type_id in self._declared and type_id not in seen:
             seen.add(type_id)
             data = self._declared[type_id][1]
             type_id = data.get("x_extends", data.get("$ref"))

@@ -52,6 +52,7 @@ class Validators:
 
         numbers = {type_id: 0}
         pending, definitions = [type_id], {}
+        schema: Schema
         for each in pending:
             item = item_of(each)
             schema = {"type": "array", "items": {"$ref": item}} if item else deepcopy(self._types[each].definition)

@@ -31,9 +31,9 @@ class Output(Model):
     """Every field that the tool can give."""
     selector: str | None = None
     """JMESPath from the answer to the matching record or records."""
-    fields: dict[str, str] = {}
+    fields: dict[str, str] = Field(default_factory=dict)
     """JMESPath from one selected record to each field. Empty means that the names already agree."""
-    values: dict[str, dict[str, Json]] = {}
+    values: dict[str, dict[str, Json]] = Field(default_factory=dict)
     """For a field, the vendor's picklist values and what each means here. The key `*` covers the rest."""
     vendor_type: str | None = None
 
@@ -49,7 +49,7 @@ class Repeat(Model):
 
 
 class Example(Model):
-    inputs: dict[str, Json] = {}
+    inputs: dict[str, Json] = Field(default_factory=dict)
     answer: Json = None
     gives: Json = None
 
@@ -82,7 +82,7 @@ class Tool(Model):
     action: str | None = None
     """A named change of state, such as `send` or `void`. Only a goal with the same `action` uses the tool."""
     destructive: bool = False
-    writes: dict[str, str] = {}
+    writes: dict[str, str] = Field(default_factory=dict)
     """Fields of the output type that a goal may `set`, each with the vendor's name for it."""
     anchor: str | None = None
     """Of an `ensure`: the input, or the field of its record input, by which a match is known."""
@@ -93,10 +93,10 @@ class Tool(Model):
     request: Request | None = None
     function: str | None = None
     """`module:name`, or `path/in/workspace.py:name`."""
-    options: dict[str, Json] = {}
+    options: dict[str, Json] = Field(default_factory=dict)
     """Settings for that function."""
     examples: tuple[Example, ...] = ()
-    semantic: dict[str, Json] = {}
+    semantic: dict[str, Json] = Field(default_factory=dict)
     """What the semantic build found out; search ranks by it."""
 
     @property
@@ -122,7 +122,7 @@ class Adapter(Model):
     target: str = Field(alias="to")
     anchor: str | None = None
     """The source field that must be known, and that carries the identity across."""
-    transform: dict[str, Mapping] = {}
+    transform: dict[str, Mapping] = Field(default_factory=dict)
     confidence: float = Field(1, gt=0, le=1)
     cost: float = Field(0, ge=0)
     latency_ms: float = Field(0, ge=0)

@@ -2,6 +2,8 @@
 
 from typing import Literal, TypeAlias
 
+from pydantic import Field
+
 from semio_runtime.model.base import Json, Model
 
 Tier: TypeAlias = Literal["core", "useful", "pii", "index"]
@@ -28,9 +30,9 @@ class Property(Model):
 class SemanticType(Model):
     id: str
     parent: str | None = None
-    definition: dict[str, Json] = {}
+    definition: dict[str, Json] = Field(default_factory=dict)
     """JSON Schema without the `x_` keys. A `$ref` names another semantic type."""
-    properties: dict[str, Property] = {}
+    properties: dict[str, Property] = Field(default_factory=dict)
     required: tuple[str, ...] = ()
     keys: tuple[str, ...] = ()
     personal: bool = False
