@@ -9,6 +9,7 @@ from semio_runtime.catalog.adapters import adapter_name, check_ends, resolve_ada
 from semio_runtime.catalog.documents import Place
 from semio_runtime.catalog.entries import AdapterEntry, Overlay, ToolEntry
 from semio_runtime.catalog.functions import absolute_reference
+from semio_runtime.catalog.keywords import MARKS
 from semio_runtime.catalog.outputs import check_expressions
 from semio_runtime.catalog.overlays import Placed, extend_types, overlay_tools
 from semio_runtime.catalog.sources import Definitions, Entry
@@ -72,6 +73,11 @@ class _Assembly:
             for type_id, (entry, _) in winners.items()
             if not is_container_of(type_id, winners, entry.place)
         }
+        for type_id, entry, _ in named:
+            # Restating a plain built-in type, say to give it a pattern, does not stop it being an id or personal.
+            if entry is not winners[type_id][0] and type_id in declared and "properties" not in declared[type_id][1]:
+                place, data = declared[type_id]
+                declared[type_id] = place, {key: entry.data[key] for key in MARKS if key in entry.data} | data
         self.places["types"] = {type_id: place for type_id, (place, _) in declared.items()}
         drafts = Types(declared)
         types = shipped = drafts.resolve()

@@ -21,6 +21,7 @@ MAX_DEPTH = 100
 MAX_ALIASED = 1_000_000
 """How many values a file's aliases may stand for, all told."""
 
+_TOO_DEEP = f"this is nested past the limit of {MAX_DEPTH} levels"
 _WORDS: dict[str, bool | None] = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
     **dict.fromkeys(("true", "True", "TRUE"), True),
@@ -112,6 +113,8 @@ class Source:
             cause += f" ({error.context} that starts on line {error.context_mark.line + 1})"
         if "\t" in line[: mark.column + 1]:
             cause = "this line has a tab where YAML takes only spaces"
+        elif "nesting depth" in error.problem:
+            cause = _TOO_DEEP
         elif line[mark.column : mark.column + 1] in tuple("{[:@`*%"):
             cause += f". If `{line[mark.column]}` is part of some text, put that text in quotes"
         return DefinitionError(cause, f"{self.label}:{mark.line + 1}")
@@ -213,7 +216,7 @@ def _build(source: Source) -> list[Json]:
             if not event.style and event.tag is None:
                 data = scalars[data] if data in scalars else scalars.setdefault(data, _scalar(data))
         elif depth >= MAX_DEPTH:
-            raise fail(event, f"this is nested past the limit of {MAX_DEPTH} levels")
+            raise fail(event, _TOO_DEEP)
         elif kind is yaml.MappingStartEvent:
             data = mapping(depth + 1)
         else:

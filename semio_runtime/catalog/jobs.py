@@ -12,7 +12,7 @@ from semio_runtime.catalog.outputs import choices
 from semio_runtime.catalog.policies import Policies, require_currency
 from semio_runtime.catalog.records import Records
 from semio_runtime.catalog.types import require_field, require_type
-from semio_runtime.catalog.validating import require, unknown
+from semio_runtime.catalog.validating import COMMA_HINT, require, unknown
 from semio_runtime.model.base import Json
 from semio_runtime.model.catalog import Catalog
 from semio_runtime.model.contracts import Tool
@@ -136,6 +136,8 @@ class JobChecks:
             settable |= {name: (tool.outputs[0].type, name) for name in tool.writes if tool.outputs}
             settable |= {each.name: (each.type, None) for each in tool.inputs}
         known = {*settable, *(name for tool in tools for name in tool.writes)}
+        if tools and key not in known and value is None:
+            raise place.error(f"`{key}` has no value. {COMMA_HINT}")
         if tools:
             names = " or ".join(sorted({tool.name for tool in tools})[:3])
             require(key, known, f"something that {names} lets a job set", place)

@@ -88,7 +88,9 @@ def _checked_value(key: str, value: Json, schema: Schema, place: Where) -> Json:
         raise place.error("`pattern` is not a valid regular expression")
     elif key == "format" and (meant := _misspelt_format(value)):
         raise place.error(f"`{value}` is not a format. Did you mean {meant}?")
-    elif key == "required" or (key == "enum" and schema.get("type") == "string"):
+    elif key == "required":
+        return [str(name) for name in value]
+    elif key == "enum" and schema.get("type") == "string":
         return [each if each is None else str(each).lower() if isinstance(each, bool) else str(each) for each in value]
     return value
 

@@ -1,6 +1,7 @@
 """JMESPath with Semio's functions. Errors never quote the data, which JMESPath's own would."""
 
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any, TypeAlias
@@ -33,7 +34,9 @@ class _Functions(Functions):
             if function_name in CHOICES:
                 return CHOICES[function_name][1](*resolved_args)
             if function_name == "to_string" and isinstance(resolved_args[0], Decimal | None):
-                return CONVERSIONS["decimal"][1](*resolved_args) if resolved_args[0] is not None else None
+                return self.call_function("decimal", resolved_args)
+            if function_name == "type" and isinstance(resolved_args[0], Decimal):
+                return "number"
             if not any(map(_holds_decimal, resolved_args)):
                 return super().call_function(function_name, resolved_args)
             # The library's type checks know no Decimal, though its functions work on one.
@@ -93,7 +96,7 @@ def field(name: str) -> Selector:
 
 def _parse(expression: str) -> _Node:
     try:
-        tree: Any = jmespath.compile(expression).parsed
+        tree: Any = deepcopy(jmespath.compile(expression).parsed)
         _prepare(tree)
     except (JMESPathError, RecursionError) as error:
         position = getattr(error, "lex_position", None)

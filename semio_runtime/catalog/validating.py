@@ -1,8 +1,10 @@
 """Turns a document's data into a model, or into one error that names the line and the cause, and never a value."""
 
+import re
 from collections.abc import Iterable, Iterator
 from copy import deepcopy
-from typing import Any, NamedTuple, TypeVar, get_args
+from types import NoneType, UnionType
+from typing import Any, NamedTuple, TypeVar, Union, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
@@ -14,6 +16,9 @@ from semio_runtime.model.errors import DefinitionError
 
 M = TypeVar("M", bound=BaseModel)
 
+COMMA_HINT = "Inside { }, text or a number that holds a comma needs quotes, and a colon needs a space after it."
+
+_BLAMED = re.compile(r"Value error, `([^`]+)`")
 _SHAPES = {
     "string_type": "must be text",
     "dict_type": "must be a mapping of keys to values",
@@ -60,43 +65,55 @@ class _Problem(NamedTuple):
 
 
 def _locate(model: type[BaseModel], data: Json, details: ErrorDetails) -> _Problem:
-    """Follow an error through the data and the model together, passing over the labels of union members."""
+    """Follow an error through the data, passing over steps that are only the labels of a union's members."""
     path: list[str | int] = []
-    parent, keys = None, dict[str, FieldInfo]()
-    annotation: Any = model
+    parent = None
     for step in details["loc"]:
-        if not (step in data if isinstance(data, dict) else isinstance(data, list) and isinstance(step, int)):
+        if step in data if isinstance(data, dict) else isinstance(data, list) and isinstance(step, int):
+            parent, data = data, data[step]
+            path.append(step)
+    if details["type"] == "value_error" and (blamed := _BLAMED.match(details["msg"])):
+        path += min(_mentions(blamed[1], data), default=(0, ()), key=lambda mention: mention[0])[1]
+    return _Problem(details, tuple(path), parent, _keys_beside(model, details["loc"]))
+
+
+def _mentions(name: str, data: Json) -> Iterator[tuple[bool, tuple[str | int, ...]]]:
+    """Where a name that a whole model's check blames is written, and whether it is a key there."""
+    if isinstance(data, str) and data.removeprefix("$").partition(".")[0] == name:
+        yield False, ()
+    elif isinstance(data, dict | list):
+        for step, each in data.items() if isinstance(data, dict) else enumerate(data):
+            if str(step).partition(".")[0] == name:
+                yield True, (step,)
+            yield from ((is_key, (step, *path)) for is_key, path in _mentions(name, each))
+
+
+def _keys_beside(annotation: Any, steps: tuple[str | int, ...]) -> dict[str, FieldInfo]:
+    """The keys of the model in which the last step is taken."""
+    keys: dict[str, FieldInfo] = {}
+    labelled = False
+    for step in steps:
+        shapes = [shape for shape in _members(annotation) if shape is not NoneType]
+        if labelled := len(shapes) > 1 and not labelled:
             continue
-        shapes = list(_members(annotation))
-        keys = {
-            field.alias or name: field
-            for shape in shapes
-            if isinstance(shape, type) and issubclass(shape, BaseModel)
-            for name, field in shape.model_fields.items()
-        }
-        items = [
-            next(arg for arg in reversed(get_args(shape)) if arg is not ...) for shape in shapes if get_args(shape)
-        ]
+        models = [shape for shape in shapes if not get_args(shape) and isinstance(shape, type(BaseModel))]
+        keys = {field.alias or name: field for each in models for name, field in each.model_fields.items()}
+        holder = tuple if isinstance(step, int) else dict
+        items = [get_args(shape)[holder is dict] for shape in shapes if get_origin(shape) is holder]
         annotation = keys[str(step)].annotation if step in keys else next(iter(items), None)
-        parent, data = data, data[step]
-        path.append(step)
-    return _Problem(details, tuple(path), parent, keys)
+    return keys
 
 
-def _members(annotation: Any) -> Iterator[Any]:
-    if getattr(annotation, "__origin__", None) in (dict, tuple, list) or not get_args(annotation):
-        yield annotation
-    else:
-        for member in get_args(annotation):
-            yield from _members(member)
+def _members(annotation: Any) -> tuple[Any, ...]:
+    return get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
 
 
 def _mend(problem: _Problem) -> bool:
     kind, given = problem.details["type"], problem.details["input"]
-    if not problem.path:
+    if not problem.path or kind in ("extra_forbidden", "value_error"):
         return False
     key, parent = problem.path[-1], problem.parent
-    if (isinstance(parent, dict) and key not in parent) or parent[key] != given or kind == "extra_forbidden":
+    if (isinstance(parent, dict) and key not in parent) or parent[key] != given:
         return False
     if given is None and key in problem.keys:
         del parent[key]
@@ -123,7 +140,7 @@ def _describe(problem: _Problem) -> str:
         key = str(details["loc"][-1])
         hint = suggestion(key, problem.keys) or f" Known keys: {', '.join(problem.keys)}."
         if given is None:
-            hint += " Inside { }, text that holds a comma needs quotes, and a colon needs a space after it."
+            hint += f" {COMMA_HINT}"
         return f"`{key}` is not a key that belongs here.{hint}"
     if kind == "missing":
         return f"`{details['loc'][-1]}` is missing"

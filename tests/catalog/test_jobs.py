@@ -1,0 +1,111 @@
+import pytest
+
+from semio_runtime.model.errors import DefinitionError
+from semio_runtime.model.jobs import Job
+
+JOB = """\
+id: bill
+inputs: {email: core.email@1, ref: core.text@1}
+key: ref
+goals:
+  lead: {get: crm.lead@1, at: salesforce}
+"""
+INVOICE = "  invoice: {create: billing.invoice@1, at: stripe, set: {%s}}"
+
+
+def test_literals_take_their_types_own_form(load):
+    values = "amount: 12.10, description: 1.50, days_until_due: 30, due_date: 2030-01-31, lines: [{amount: 0.10}]"
+    job = load(job=JOB + INVOICE % values + "\nwhere: {company: 007, converted: false}\npolicy:").jobs["bill"]
+    assert job.goals["invoice"].set == {
+        "amount": "12.10",
+        "description": "1.50",
+        "days_until_due": 30,
+        "due_date": "2030-01-31",
+        "lines": [{"amount": "0.10"}],
+    }
+    assert job.where == {"company": "007", "converted": False}
+    assert Job.model_validate_json(job.model_dump_json()) == job
+
+
+@pytest.mark.parametrize("amount", ["12.10", "'12.1'", "[5, 12.100]", "{ge: 12.10, lt: 12.11}"])
+def test_a_guard_compares_amounts_by_value(load, amount):
+    job = load(job=f"goals: {{deal: {{get: crm.opportunity@1, where: {{amount: {amount}}}}}}}").jobs["job"]
+    assert [all(guard.holds(found) for guard in job.guards) for found in ("12.10", "12.11")] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("limts: {}", "Did you mean limits?"),
+        ("limits: {max_write: 1}", "Did you mean max_writes"),
+        ("limits: {max_amount: {usd: 1}}", "in capitals"),
+        ("key: email", "`key` is given twice"),
+        ("about: emial", "Did you mean email?"),
+        ("erases: ref", "core.email@1"),
+        ("where: {status: qualifed}", "Did you mean qualified"),
+        ("where: {lead.status: [new, Working]}", "Did you mean working"),
+        ("where: {staus: new}", "Did you mean status?"),
+        ("where: {converted: no}", "must be true or false"),
+        ("where: {created_at: {gt: yesterday}}", "with a date"),
+        ("where: {created_at: {after: 2030-01-31}}", "is no operator"),
+        ("  b: {get: crm.laed@1}", "Did you mean crm.lead@1"),
+        ("  b: {gte: crm.lead@1}", "Did you mean get?"),
+        ("  b: {get: crm.lead@1, on_none: skipp}", "Did you mean skip?"),
+        ("  b: {get: crm.lead@1, fields: emial}", "Did you mean email?"),
+        ("  b: {get: crm.lead@1, from: laed}", "Did you mean lead?"),
+        ("  b: {get: crm.lead@1, tool: stripe.get_invoce}", "Did you mean stripe.get_invoice"),
+        ("  b: {get: crm.user@1, follow: lead.ownr}", "Did you mean owner"),
+        ("  b: {update: billing.invoice@1, at: stripe, action: viod}", "Did you mean void?"),
+        ("  b:", "`b` is empty"),
+        (INVOICE % "amout: 1", "Did you mean amount?"),
+        (INVOICE % "amount: $emial", "Did you mean email?"),
+        (INVOICE % "description: $lead.nmae", "Did you mean name"),
+        (INVOICE % "amount: '1,200'", "Money in major units"),
+        (INVOICE % "amount: 1,200", "needs quotes"),
+        (INVOICE % "lines: [{amount: 1, descripton: a}]", "Did you mean description?"),
+    ],
+)
+def test_a_wrong_job_is_refused_on_its_line(refusal, line, message):
+    error = refusal(job=JOB + line)
+    assert error.startswith("flows/job.yaml:6: ")
+    assert message in error
+
+
+def test_only_a_job_that_does_not_create_is_named_after_its_file(load, refusal):
+    unnamed = JOB.removeprefix("id: bill\n")
+    assert load(job=unnamed).job("job").id == "job"
+    assert "needs an `id`" in refusal(job=unnamed + INVOICE % "amount: 1")
+
+
+def test_two_jobs_of_one_id_name_both_files(refusal):
+    assert (
+        refusal(job=JOB, files={"flows/z.yml": JOB})
+        == "flows/z.yml:1: the job bill is also defined at flows/job.yaml:1"
+    )
+
+
+def test_a_job_at_a_missing_connection_fails_alone(load):
+    workspace = load(job=JOB, files={"flows/z.yaml": "goals:\n  a: {get: crm.lead@1, at: [hubspot, salesforse]}"})
+    assert list(workspace.jobs) == ["bill"]
+    with pytest.raises(DefinitionError, match=r"flows/z\.yaml:2: .*Did you mean salesforce\?") as caught:
+        workspace.job("z")
+    assert workspace.check() == [caught.value]
+
+
+def test_a_job_is_found_by_id_or_path_and_one_built_in_code_is_checked(load):
+    workspace = load(job=JOB)
+    assert workspace.job("flows/job.yaml") == workspace.job("bill")
+    assert workspace.locate("jobs", "bill", "goals", "lead", "at") == "flows/job.yaml:5"
+    with pytest.raises(DefinitionError, match=r"Did you mean bill\?"):
+        workspace.job("bil")
+    with pytest.raises(DefinitionError, match=r"Did you mean crm\.lead@1"):
+        workspace.check_job(Job.wanting(["core.email@1"], ["crm.laed@1"]))
+
+
+def test_a_deployment_names_a_job_once(load, refusal):
+    entry = "  - {name: nightly, job: bill}\n"
+    assert load(job=JOB, files={"deployments/a.yaml": "deployments:\n" + entry}).deployments[0].job == "bill"
+    assert "also defined at deployments/a.yaml:2" in refusal(files={"deployments/a.yaml": "deployments:\n" + entry * 2})
+    slip = "deployments: [{name: a, job: bill, schedule: {crn: '0 0 * * *'}}]"
+    assert "Did you mean cron?" in refusal(files={"deployments/a.yaml": slip})
+    assert "Did you mean bill?" in refusal(files={"deployments/a.yaml": "deployments: [{name: a, job: bil}]"})
