@@ -11,6 +11,7 @@ from semio_runtime.governance.keyring import Keyring
 from semio_runtime.model.certificates import Certificate, Claim, Digests, Ordering
 from semio_runtime.model.errors import Rejected
 from semio_runtime.model.plans import Plan
+from semio_runtime.model.verdicts import Check
 from semio_runtime.planning import Planner
 
 _LARGEST_EXACT_INTEGER = 2**53 - 1
@@ -19,8 +20,9 @@ _LARGEST_EXACT_INTEGER = 2**53 - 1
 def certify(workspace: Workspace, planner: Planner, plan: Plan, keyring: Keyring) -> Certificate:
     """Prove the plan, credentials included, and sign it. Raises Rejected with the checks that failed."""
     verdict = planner.verify(plan, workspace.missing_credentials())
-    if not verdict.passed:
-        raise Rejected(f"The plan for {plan.job.name} did not pass its checks, so nothing was run.", verdict.checks)
+    checks = (Check(name="goals", problems=_left_out(planner, plan)),) if verdict.passed else verdict.checks
+    if not all(check.passed for check in checks):
+        raise Rejected(f"The plan for {plan.job.name} did not pass its checks, so nothing was run.", checks)
     claim = Claim(
         plan=plan,
         ordering=Ordering.of(plan),
@@ -65,6 +67,29 @@ def signed_bytes(document: str) -> bytes:
 def _integer(digits: str) -> int | dict[str, str]:
     # RFC 8785 has no form for an integer that a double cannot hold, and a job may set such an id.
     return int(digits) if abs(int(digits)) <= _LARGEST_EXACT_INTEGER else {"$integer": digits}
+
+
+def _left_out(planner: Planner, plan: Plan) -> tuple[str, ...]:
+    """Where `at: all` reaches takes a search, which the verifier does not make."""
+    everywhere = [name for name, goal in plan.job.goals.items() if goal.at == "all"]
+    if not everywhere:
+        return ()
+    fresh = planner.plan(plan.job, runnable=True)
+    return tuple(
+        f"The goal `{name}` is at all connections, but the plan leaves out {connection}."
+        for name in everywhere
+        for connection in sorted(_places(fresh, name) - _places(plan, name))
+    )
+
+
+def _places(plan: Plan, goal: str) -> set[str]:
+    answers = plan.goals[goal]
+    if plan.job.goals[goal].take == "all":
+        return {answer.connection for answer in answers if answer.connection}
+    waiting = [answer.binding.step for answer in answers]
+    while (step := plan.step(str(waiting.pop(0)))).kind != "first":
+        waiting += [binding.step for binding in step.inputs.values() if binding.step]
+    return set(step.inputs)
 
 
 def _digests(workspace: Workspace, plan: Plan) -> Digests:
