@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from typing import Literal, Self, TypeAlias
+from typing import Annotated, Literal, Self, TypeAlias
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from semio_runtime.model.base import Json, Model, suggestion
 
@@ -20,6 +20,14 @@ that the goal sets, under the vendor's names."""
 
 Reading: TypeAlias = Literal["json", "text", "ignored"]
 Meaning: TypeAlias = Literal["refused", "absent", "expired", "throttled", "busy", "exhausted", "unsure", "held"]
+
+
+def _as_written(query: dict[str, Json]) -> dict[str, Json]:
+    """`version: 1.10` must not travel as 1.1."""
+    return {name: str(value) if isinstance(value, float) else value for name, value in query.items()}
+
+
+Query: TypeAlias = Annotated[dict[str, Json], AfterValidator(_as_written)]
 
 
 class Paging(Model):
@@ -61,7 +69,7 @@ class Request(Model):
 
     method: Literal["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD"] = "GET"
     path: str
-    query: dict[str, Json] = {}
+    query: Query = {}
     headers: dict[str, str] = {}
     body: Json = None
     encoding: Literal["json", "form"] = "json"
@@ -185,7 +193,7 @@ class Connector(Model):
     """Where the vendor's field `{}` is in one of its records."""
     auth: Auth = Auth(kind="none")
     headers: dict[str, str] = {}
-    query: dict[str, Json] = {}
+    query: Query = {}
     errors: Errors = Errors()
     limits: tuple[Limit, ...] = ()
     concurrency: int = Field(32, ge=1)
