@@ -19,7 +19,7 @@ SUFFIXES = (".yaml", ".yml", ".json")
 MAX_BYTES = 64 * 2**20
 MAX_DEPTH = 100
 MAX_ALIASED = 1_000_000
-"""How many values a file's aliases may stand for, all told."""
+"""How many values a file's aliases may stand for, all told. Text counts once more for each 100 characters."""
 
 _TOO_DEEP = f"this is nested past the limit of {MAX_DEPTH} levels"
 _WORDS: dict[str, bool | None] = {
@@ -29,6 +29,7 @@ _WORDS: dict[str, bool | None] = {
 }
 _NUMBER = re.compile(r"(?!-0$)-?(?:0|[1-9][0-9]{0,29})((?:\.[0-9]{1,30})?(?:[eE][-+][0-9]{1,2})?)")
 _SURROGATE_PAIR = re.compile(r"(?<!\\)\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}")
+_LINE_END = re.compile("[\n\x85\u2028\u2029]")
 _TEXT_TAGS = ("!", "tag:yaml.org,2002:str")
 
 
@@ -107,12 +108,16 @@ class Source:
 
     def _explain(self, error: Any) -> DefinitionError:
         mark = error.problem_mark
-        line = [*self.text.split("\n"), ""][mark.line]
+        before, line = ["", *_LINE_END.split(self.text), ""][mark.line : mark.line + 2]
         cause = f"this is not valid {'JSON' if self.path.suffix == '.json' else 'YAML'}: {error.problem}"
         if error.context_mark is not None and error.context_mark.line != mark.line:
             cause += f" ({error.context} that starts on line {error.context_mark.line + 1})"
         if "\t" in line[: mark.column + 1]:
             cause = "this line has a tab where YAML takes only spaces"
+        elif "\N{NO-BREAK SPACE}" in before + line:
+            cause = "this line, or the one before, has a no-break space, as text copied from a page may: retype it"
+        elif line.startswith(("```", "//")) or before.lstrip().startswith("//"):
+            cause = "a code fence, or a comment that starts with //, does not belong in the file: remove it"
         elif "nesting depth" in error.problem:
             cause = _TOO_DEEP
         elif line[mark.column : mark.column + 1] in tuple("{[:@`*%"):
@@ -213,6 +218,7 @@ def _build(source: Source) -> list[Json]:
         deepest = depth
         if kind is yaml.ScalarEvent:
             data = event.value
+            count += len(data) // 100
             if not event.style and event.tag is None:
                 data = scalars[data] if data in scalars else scalars.setdefault(data, _scalar(data))
         elif depth >= MAX_DEPTH:

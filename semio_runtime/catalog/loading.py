@@ -6,18 +6,24 @@ import json
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 
 from semio_runtime.catalog.assembling import Assembled, assemble
 from semio_runtime.catalog.documents import Place, Source
 from semio_runtime.catalog.sources import Folder, collect, find_folders
 from semio_runtime.catalog.state import make_state_folder, state_folder
+from semio_runtime.model.base import Model
 from semio_runtime.model.catalog import Catalog
+from semio_runtime.model.contracts import Adapter, Tool
 from semio_runtime.model.settings import Settings
+from semio_runtime.model.types import SemanticType
 
 CACHE_FILE = "catalog.jsonl"
 WORTH_KEEPING = 200_000
 """Characters of definitions. Fewer are read afresh about as fast."""
+
+_LISTED: dict[str, type[Model]] = {"types": SemanticType, "tools": Tool, "adapters": Adapter}
 
 
 def load_catalog(root: Path, settings: Settings) -> Assembled:
@@ -68,24 +74,37 @@ def _digest(folders: list[Folder], settings: Settings) -> str:
 
 
 def _read(path: Path, digest: str, sources: Mapping[str, Source]) -> Assembled | None:
+    """A line for each definition, so that no parse holds the whole catalog a second time."""
     with path.open("rb") as file:
         if json.loads(file.readline()) != digest:
             return None
         places, left_out = json.loads(file.readline())
-        catalog = Catalog.model_validate_json(file.readline())
+        rest = Catalog.model_validate_json(file.readline())
+        listed = {
+            kind: {name: model.model_validate_json(file.readline()) for name in places[kind]}
+            for kind, model in _LISTED.items()
+        }
     for named in places.values():
         for name, (label, steps) in named.items():
             named[name] = Place(sources[label], tuple(steps))
-    return Assembled(catalog, places, left_out)
+    return Assembled(rest.model_copy(update=listed), places, left_out)
 
 
 def _write(path: Path, digest: str, assembled: Assembled) -> None:
     catalog, places, left_out = assembled
-    listed = {kind: {name: (at.source.label, at.path) for name, at in named.items()} for kind, named in places.items()}
-    lines = json.dumps(digest), json.dumps([listed, left_out]), catalog.model_dump_json(exclude_unset=True)
+    named = {kind: {name: (at.source.label, at.path) for name, at in each.items()} for kind, each in places.items()}
+    head = (
+        json.dumps(digest),
+        json.dumps([named, left_out]),
+        catalog.model_dump_json(exclude_unset=True, exclude={*_LISTED}),
+    )
+    body = (
+        getattr(catalog, kind)[name].model_dump_json(exclude_unset=True) for kind in _LISTED for name in places[kind]
+    )
     draft = path.with_suffix(f".{uuid.uuid4().hex}")
     try:
-        draft.write_text("\n".join(lines), "utf-8")
+        with draft.open("w", encoding="utf-8") as file:
+            file.writelines(f"{line}\n" for line in chain(head, body))
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -48,7 +48,8 @@ def _output(
     record = types[require_type(written.type, types, place.at("type"))]
     resolved: dict[str, Any] = {key: getattr(written, key) for key in written.model_fields_set & _OUTPUT_KEYS}
     if record.id != written.type:
-        resolved.update(type=record.id, mode="many" if written.type == container_of(record.id) else "page")
+        whole = written.type == container_of(record.id) and written.mode != "page"
+        resolved.update(type=record.id, mode="many" if whole else "page")
     selector, selector_place = written.selector, place.at("selector")
     mapped = {name: (expression, place.at("fields", name)) for name, expression in written.fields.items()}
     listed = dict.fromkeys(written.keys, place.at("keys"))
@@ -88,16 +89,23 @@ def _per_record(selector: str | None, mapped: Mapping[str, tuple[str, Place]]) -
     fields = {name: expression for name, (expression, _) in mapped.items()}
     leading = fields.get("id") or next(iter(fields.values()))
     found = _FIRST_RECORD.search(leading)
-    if found is None or (selector is not None and re.sub(r"\[[0*]?\]$", "", selector) != found[1]):
+    if found is None:
         return selector, fields
     steps = tuple(filter(None, found[1].split(".")))
     for name, (expression, place) in mapped.items():
         if any(path[: len(steps)] != steps for path in selectors.paths(expression)):
-            if "id" in fields:
-                raise place.error(f"`id` comes from {found[0]} and `{name}` does not, so matches could not be counted")
+            if "id" in fields and selector is None:
+                raise place.error(
+                    f"`id` comes from {found[0]} and `{name}` does not, so matches could not be counted. "
+                    "Give the output a `selector`, and map each field from one record"
+                )
             return selector, fields
+    if selector is None or re.sub(r"\[[0*]?\]$", "", selector) == found[1]:
+        selector = found[0]
+    elif steps:
+        selector = f"{selector} | to_array(@)[0].{found[0]}"
     prefix = re.compile(rf"""(?<![\w.'"`\]]){re.escape(found[0])}\.""")
-    return found[0], {name: prefix.sub("", expression) for name, expression in fields.items()}
+    return selector, {name: prefix.sub("", expression) for name, expression in fields.items()}
 
 
 def picklist(

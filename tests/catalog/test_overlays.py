@@ -7,7 +7,8 @@ overlays:
     type: crm.lead@1
     fields: {score: {vendor: Score__c, type: integer, tier: useful, writable: true}}
     values: {status: {Hot: qualified}}
-  - {connection: eu, type: crm.lead@1, fields: {vat: {vendor: VAT__c, writable: true}}, values: {status: {Hot: working}}}
+  - {connection: eu, type: crm.lead@1, fields: {vat: {vendor: VAT__c, writable: true}},
+     values: {status: {Hot: working}}}
 """
 LEAD = {"Id": "1", "Email": "a@example.com", "Status": "Hot", "Score__c": 9, "VAT__c": "X1"}
 

@@ -19,7 +19,7 @@ def test_a_credential_may_be_written_out_only_for_a_sandbox(load, refusal):
 def test_missing_credentials_are_told_by_connection(load, monkeypatch):
     monkeypatch.setenv("SAMPLE_SET", "x")
     workspace = load(
-        settings="connections: {stripe: {token: {env: SAMPLE_SET}}, hubspot: {token: {env: SAMPLE_UNSET}}, salesforce: }"
+        settings="connections: {stripe: {token: {env: SAMPLE_SET}}, hubspot: {token: {env: UNSET}}, salesforce: }"
     )
     assert list(workspace.missing_credentials()) == ["hubspot", "salesforce"]
 

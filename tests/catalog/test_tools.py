@@ -32,7 +32,9 @@ def test_keys_selection_and_selector_may_stand_beside_the_outputs(load):
     assert tools["acme.find_account"].outputs[0].provides == ("email", "id")
 
 
-@pytest.mark.parametrize("selector", ["", "jmespath_selector: records[0]", "jmespath_selector: records"])
+@pytest.mark.parametrize(
+    "selector", ["", "jmespath_selector: records[0]", "jmespath_selector: records", "jmespath_selector: '@'"]
+)
 def test_mappings_from_the_first_record_still_count_every_match(load, selector):
     workspace = load(
         f"""
