@@ -11,7 +11,7 @@ from semio_runtime.model.base import Json, suggestion
 from semio_runtime.model.catalog import Catalog
 from semio_runtime.model.errors import InputError
 from semio_runtime.model.goals import reference
-from semio_runtime.model.jobs import Job
+from semio_runtime.model.jobs import FileFormat, Job
 from semio_runtime.model.types import CURRENCY, item_of
 from semio_runtime.rows.columns import Column, Headings, is_needed, needed_fields
 from semio_runtime.rows.files import read_file
@@ -176,7 +176,9 @@ class _Loader:
                         "is empty" if self._table.cells else f"is missing (a {spec.type})", index, Column(name)
                     )
             return found
-        convert = self._converters.of({"$ref": spec.type})
+        # A default is part of the job, where a point is always the decimal mark, whatever its files do.
+        converters = self._converters if name in self._given else Converters(self._catalog, FileFormat(decimal="."))
+        convert = converters.of({"$ref": spec.type})
 
         @cache
         def common_in(currency: Json) -> Json:

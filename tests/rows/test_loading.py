@@ -37,6 +37,11 @@ def test_inputs_and_then_defaults_fill_what_a_file_lacks(load):
     assert [list(row.inputs.values()) for row in rows] == [["A", "5", "JPY"], ["B", "5.00", "USD"]]
 
 
+def test_the_format_of_a_file_does_not_apply_to_a_default(load):
+    job = """{inputs: {amount: core.amount@1, fee: {type: core.amount@1, default: "1.250"}}, format: {decimal: ","}}"""
+    assert load("amount\n1.250\n", job)[0].inputs == {"amount": "1250.00", "fee": "1.25"}
+
+
 def test_a_misspelt_column_does_not_fall_back_on_the_default(load):
     with pytest.raises(InputError, match="`curency` looks like a misspelling of `currency`"):
         load("contract no,amount,curency\nA,1,EUR\n", OPTIONAL)
