@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from datetime import datetime
 
 from semio_runtime.connectors.shared.collection import Collection, chunks, dig, grouped
+from semio_runtime.connectors.shared.domains import bare, spellings
 from semio_runtime.connectors.shared.filters import Filter, Value
 from semio_runtime.connectors.shared.stamps import marked, stamp_in, unmarked
 from semio_runtime.model.base import Json, Record
@@ -41,7 +42,9 @@ class Objects(Collection):
             parts = await asyncio.gather(*(self._read(field, chunk) for chunk in chunks(values, BATCH)))
             return [records for part in parts for records in part]
         name = self.source(field)
-        for chunk in chunks(values, SEARCH_VALUES):
+        if field == "domain":
+            values = [str(bare(value)) for value in values]
+        for chunk in chunks(spellings(values) if field == "domain" else values, SEARCH_VALUES):
             async for page in self._search([Filter(name, "in", tuple(chunk))], field):
                 found += page
         return grouped(values, ((record["properties"].get(name), record) for record in found))
@@ -136,7 +139,7 @@ class Objects(Collection):
         for record in records:
             properties = record["properties"]
             record["stamp"] = properties.get("description")
-            properties["description"] = unmarked(record["stamp"])
+            properties |= {"description": unmarked(record["stamp"]), "domain": bare(properties.get("domain"))}
             if needs_currency and not properties.get(CURRENCY):
                 properties[CURRENCY] = await self.session.remember("currency", self._company_currency)
         return records

@@ -7,6 +7,7 @@ from decimal import Decimal
 from urllib.parse import quote
 
 from semio_runtime.connectors.shared.collection import Collection, dig, grouped
+from semio_runtime.connectors.shared.domains import bare, spellings
 from semio_runtime.connectors.shared.filters import SIGNS, Filter, Value
 from semio_runtime.connectors.shared.stamps import marked, stamp_in, unmarked
 from semio_runtime.model.base import Record
@@ -29,8 +30,12 @@ class SObjects(Collection):
 
     async def matching(self, field: str, values: list[str]) -> list[list[Record]]:
         name = self.source(field)
-        columns = await self._columns(field)
-        return [list(map(self._tidy, found)) for found in await self._having(self.kind, columns, name, values)]
+        asked = spellings(values, ("", "http://", "https://"), ("", "/")) if field == "domain" else values
+        matches = await self._having(self.kind, await self._columns(field), name, asked)
+        if field == "domain":
+            pairs = ((bare(record[name]), record) for found in matches for record in found)
+            matches = grouped([str(bare(value)) for value in values], pairs)
+        return [list(map(self._tidy, found)) for found in matches]
 
     async def linked(self, through: Record, ids: list[str]) -> list[list[str]]:
         tests = [f"Role = {quoted(through['label'])}"] if "label" in through else []
@@ -85,7 +90,7 @@ class SObjects(Collection):
 
     def _tidy(self, record: Record) -> Record:
         own = {"stamp": record.get(self._stamp_field), "Description": unmarked(record.get("Description"))}
-        return {CURRENCY: self.setting("currency")} | record | own
+        return {CURRENCY: self.setting("currency")} | record | own | {"Website": bare(record.get("Website"))}
 
     async def _having(
         self, kind: str, columns: list[str], name: str, values: list[str], *tests: str

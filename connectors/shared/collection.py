@@ -127,9 +127,10 @@ class Collection(Implementation, ABC):
         )
         return changed or await self.require(id)
 
-    async def delete(self, id: str) -> None:
+    async def delete(self, id: str) -> Record:
+        """Return the record as it was, or just its id if it was already gone."""
         if (record := await self.get(id)) is None:
-            return
+            return {self.id_name: id}
 
         async def send(_: None, key: str) -> bool:
             with suppress(NotFound):
@@ -140,6 +141,7 @@ class Collection(Implementation, ABC):
             return None if await self.get(id) else True
 
         await self.journal.once("delete", None, send, find=find)
+        return record
 
     def drafted(self, given: Record) -> Record:
         """Where the vendor keeps a name in two parts and only the whole is known, part it at the last space."""

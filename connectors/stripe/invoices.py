@@ -144,8 +144,7 @@ class Actions(Objects):
         invoice = await self.get(id)
         if invoice and invoice["status"] != "draft":
             return await self._void(invoice)
-        await self.delete(id)
-        return (invoice or {"id": id}) | {"status": "deleted"}
+        return await self.delete(id) | {"status": "deleted"}
 
     async def _refund(self, invoice: Record) -> Record:
         payments = await self.all("invoice_payments", {"invoice": invoice["id"], "status": "paid"})
