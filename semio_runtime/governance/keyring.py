@@ -20,8 +20,9 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
+from semio_runtime.catalog.state import make_state_folder, state_folder
 from semio_runtime.governance import signing
-from semio_runtime.governance.state import KEY_FILE, STORE_FILE, file_lock, make_state_folder, state_folder
+from semio_runtime.governance.state import KEY_FILE, STORE_FILE, file_lock
 from semio_runtime.model.base import Json
 from semio_runtime.model.errors import Rejected, SetupError
 from semio_runtime.model.signatures import Signature

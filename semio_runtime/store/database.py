@@ -16,7 +16,8 @@ from typing import Any, ClassVar
 from sqlalchemy import URL, ColumnElement, Connection, Double, Engine, create_engine, event, literal_column, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from semio_runtime.governance.state import STORE_FILE, file_lock, make_state_folder
+from semio_runtime.catalog.state import make_state_folder
+from semio_runtime.governance.state import STORE_FILE, file_lock
 from semio_runtime.model.errors import SetupError
 
 WAIT_S = 30
