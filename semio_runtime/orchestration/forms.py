@@ -44,7 +44,9 @@ OPTIONS: dict[str, Form] = {
     },
 }
 
-_SHOWN = ("type", "enum", "pattern", "minimum", "maximum")
+_WIDGET = ("type", "enum", "description")
+_BOUNDS = ("pattern", "minimum", "maximum")
+_FORMATS = ("date", "date-time")
 _RESERVED = ("return_state", "wait_for", "self")
 
 
@@ -104,23 +106,46 @@ def _form(fields: dict[str, Form], required: list[str]) -> Form:
 
 
 def _field(name: str, given: JobInput, catalog: Catalog) -> Form:
-    field: Form = {"title": name.replace("_", " ").capitalize()}
-    if not _is_plain(given.type, catalog):
-        shape = "array" if item_of(given.type) else "object"
-        return field | {"description": given.description or f"A {given.type}, as JSON.", "type": shape}
-    rules: dict[str, Json] = {"type": "string"}
-    for type_id in reversed(list(catalog.lineage(given.type))):
-        rules |= catalog.types[type_id].definition
-    field["description"] = given.description or rules.get("description", given.type)
-    if catalog.types[given.type].personal:
-        # No pattern, since a sealed value stands here too; and no default, since the form is stored in clear.
-        return field | {key: rules[key] for key in ("type", "enum") if key in rules}
-    field |= {key: rules[key] for key in _SHOWN if key in rules} | {READABLE: True}
-    if rules.get("format") in ("date", "date-time"):
-        field["format"] = rules["format"]
-    if given.default is not None:
-        field["default"] = str(given.default) if rules["type"] == "string" else _number(given.default)
+    field = {"title": _title(name), **_shape(given.type, catalog, given.fields)}
+    if given.description:
+        field["description"] = given.description
+    # The form is stored in clear, so it shows no personal default.
+    if _is_plain(given.type, catalog) and not catalog.types[given.type].personal:
+        field[READABLE] = True
+        if given.default is not None:
+            field["default"] = str(given.default) if field["type"] == "string" else _number(given.default)
     return field
+
+
+def _shape(type_id: str, catalog: Catalog, fields: tuple[str, ...] | None = None) -> Form:
+    """A record shows its plain fields. The form's JSON tab takes anything deeper."""
+    if item := item_of(type_id):
+        return {"type": "array", "description": f"A list of {item}.", "items": _shape(item, catalog, fields)}
+    kind = catalog.types[type_id]
+    rules: dict[str, Json] = {"type": "string", "description": type_id}
+    for ancestor in reversed(list(catalog.lineage(type_id))):
+        rules |= catalog.types[ancestor].definition
+    if kind.properties:
+        shown = {}
+        for name, each in kind.properties.items():
+            own = _shape(each.type, catalog) if each.type and _is_plain(each.type, catalog) else _widget(rules, name)
+            if own and (fields is None or name in fields):
+                shown[name] = {"title": _title(name), **own, "position": len(shown)}
+        return {"type": "object", "description": rules["description"], "properties": shown}
+    # A sealed value stands in a personal field too, and would not fit its pattern.
+    shape = {key: rules[key] for key in (*_WIDGET, *(() if kind.personal else _BOUNDS)) if key in rules}
+    return shape | ({"format": rules["format"]} if rules.get("format") in _FORMATS and not kind.personal else {})
+
+
+def _widget(record: dict[str, Json], name: str) -> Form:
+    rules = record.get("properties", {}).get(name)
+    if not isinstance(rules, dict) or rules.get("type") not in ("string", "integer", "number", "boolean"):
+        return {}
+    return {key: rules[key] for key in _WIDGET if key in rules}
+
+
+def _title(name: str) -> str:
+    return name.replace("_", " ").capitalize()
 
 
 def _number(value: Json) -> Json:

@@ -65,6 +65,7 @@ def _runner(root: Path, api: str, server: Server | None) -> Iterator["subprocess
         [sys.executable, "-P", "-m", "semio_runtime.orchestration.runner", str(root)],
         stdin=subprocess.PIPE,
         bufsize=0,
+        cwd=root,
         env=os.environ | settings | {API_VARIABLE: api, "DO_NOT_TRACK": "1"},
         # Should this process be killed, the server then lasts until the runs have told it how they ended.
         pass_fds=[server.lifeline.fileno()] if server else [],

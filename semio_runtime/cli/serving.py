@@ -1,0 +1,91 @@
+"""`semio serve` and `semio deploy`."""
+
+import signal
+import sys
+import threading
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from semio_runtime.cli.common import COMMON, Common
+from semio_runtime.cli.failures import UNFINISHED
+from semio_runtime.cli.terminal import BAD, GOOD, NAME, QUIET, WARN, say
+from semio_runtime.model.errors import InputError
+from semio_runtime.orchestration import DEFAULT_PORT, Deployed, Serving
+
+_STYLES = {"new": GOOD, "new plan": WARN, "refused": BAD, "removed": WARN, "+": GOOD, "-": BAD}
+
+
+def serve(
+    *,
+    port: Annotated[
+        int, Parameter(help="The port of the UI, on this machine only. 0 takes a free one.")
+    ] = DEFAULT_PORT,
+    sandbox: Annotated[
+        bool, Parameter(help="Serve a throwaway workspace on the sandbox, with sample records.", show_default=False)
+    ] = False,
+    common: Common = COMMON,
+) -> None:
+    """Offer every job in Prefect's UI, and run them and their schedules here until Ctrl-C.
+
+    It starts a Prefect server, unless PREFECT_API_URL or a Prefect profile names one.
+    """
+    from semio_runtime.api import Semio
+
+    if sandbox and common.workspace:
+        raise InputError("--sandbox makes a workspace of its own, so it does not go with --workspace.")
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN or number == signal.SIGINT:
+            signal.signal(number, lambda *_: stop.set())
+
+    def announce(serving: Serving) -> None:
+        _list(serving.deployments)
+        say()
+        say("Serving at ", (serving.url or serving.api_url, f"bold {NAME}"), ". Stop with Ctrl-C.")
+        if demo:
+            say(f"Under Deployments, give {demo.flagship.job} a custom run with:")
+            for name, value in demo.flagship.inputs.items():
+                say((f"{name}: ", QUIET), value, indent=2)
+
+    def on_ready(serving: Serving) -> None:
+        common.show(serving, lambda: announce(serving))
+        sys.stdout.flush()
+
+    with ExitStack() as stack:
+        demo = stack.enter_context(Semio.demo()) if sandbox else None
+        semio = demo.semio if demo else common.open()
+        semio.serve(port=port, on_ready=on_ready, stop=stop, own_server=sandbox)
+
+
+def deploy(
+    *jobs: Annotated[str, Parameter(help="Deploy only these jobs.")],
+    pool: Annotated[str | None, Parameter(help="The work pool for deployments that name none.")] = None,
+    common: Common = COMMON,
+) -> int | None:
+    """Put the jobs on a Prefect work pool, each pinned to its certified plan.
+
+    It shows how each plan differs from the one deployed before. Workers need a PostgreSQL store.
+    """
+    deployments = common.open().deploy(pool=pool, jobs=jobs)
+
+    def report() -> None:
+        _list(deployments)
+        say()
+        for name in sorted({each.pool for each in deployments if each.pool}):
+            say("Start each worker with: ", (f"prefect worker start --pool {name}", NAME))
+
+    common.show(deployments, report)
+    # A job that was never deployed, and has no plan, is merely off.
+    return UNFINISHED if any(each.change == "refused" and (each.id or jobs) for each in deployments) else None
+
+
+def _list(deployments: Sequence[Deployed]) -> None:
+    width = max((len(each.name) for each in deployments), default=0)
+    for each in deployments:
+        pool = f" ({each.pool})" if each.pool else ""
+        say((each.name.ljust(width + 2), NAME), (each.change, _STYLES.get(each.change, QUIET)), pool)
+        for line in each.details:
+            say((line, _STYLES.get(line[:1], QUIET)), indent=4)
