@@ -1,7 +1,9 @@
 """Resolves adapters, and holds them to two rules: no PII mark is dropped, and no id becomes another record's id."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from itertools import product
 
 from semio_runtime.catalog.documents import Place
 from semio_runtime.catalog.entries import AdapterEntry
@@ -29,14 +31,30 @@ def check_ends(entry: AdapterEntry, types: Mapping[str, SemanticType], place: Pl
             raise place.at(key).error("an adapter turns one value into one value, so it takes no list or page")
 
 
-def resolve_adapter(entry: AdapterEntry, catalog: Catalog, marked: Marked, place: Place) -> Adapter:
+def stricter_subtypes(catalog: Catalog) -> dict[str, list[SemanticType]]:
+    """For each type, those below it that call personal something that it does not. Its adapters take them too."""
+    found = defaultdict(list)
+    for each in catalog.types.values():
+        if each.parent is not None:
+            parent = catalog.types[each.parent]
+            fields = parent.properties.items()
+            if each.personal > parent.personal or any(each.properties[n].personal > f.personal for n, f in fields):
+                for ancestor in catalog.lineage(each.parent):
+                    found[ancestor].append(each)
+    return found
+
+
+def resolve_adapter(
+    entry: AdapterEntry, catalog: Catalog, marked: Marked, subtypes: Sequence[SemanticType], place: Place
+) -> Adapter:
     check_ends(entry, catalog.types, place)
     source, target = catalog.types[entry.source], catalog.types[entry.target]
     if entry.anchor is not None:
         require_field(entry.anchor, source, place.at("anchor"))
     written = _written(entry, source, target, place.at("transform"))
     if not target.properties:
-        _check_whole(entry, source, target, catalog, place)
+        for each in (source, *subtypes):
+            _check_whole(entry, each, target, catalog, place)
     elif not written:
         for name, field in source.properties.items():
             # A field that is personal only by default is left behind rather than refused: nobody asked for it.
@@ -47,9 +65,12 @@ def resolve_adapter(entry: AdapterEntry, catalog: Catalog, marked: Marked, place
     anchor = entry.anchor
     if anchor in target.properties and anchor not in written and not target.properties[anchor].identifier:
         written[anchor] = _quoted(anchor), place.at("anchor")
+    transform = {name: _mapping(name, text, source, target, catalog, at) for name, (text, at) in written.items()}
+    for each, (name, (text, at)) in product(subtypes, written.items()):
+        _mapping(name, text, each, target, catalog, at)
     return Adapter(
         name=adapter_name(entry),
-        transform={name: _mapping(name, text, source, target, catalog, at) for name, (text, at) in written.items()},
+        transform=transform,
         **{key: getattr(entry, key) for key in entry.model_fields_set - {"name", "transform", "proposed"}},
     )
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from semio_runtime.catalog.adapters import adapter_name, check_ends, resolve_adapter
+from semio_runtime.catalog.adapters import adapter_name, check_ends, resolve_adapter, stricter_subtypes
 from semio_runtime.catalog.documents import Place
 from semio_runtime.catalog.entries import AdapterEntry, Overlay, ToolEntry
 from semio_runtime.catalog.functions import absolute_reference
@@ -166,10 +166,13 @@ class _Assembly:
                 written.append((adapter_name(adapter), entry, adapter))
         own = {(each.source, each.target) for _, entry, each in written if entry.folder.origin == "workspace"}
         adapters: dict[str, Adapter] = {}
+        stricter = stricter_subtypes(catalog)
         self.places["adapters"] = {}
         for name, (entry, adapter) in _winners(written, "adapter").items():
             if entry.folder.origin == "workspace" or (adapter.source, adapter.target) not in own:
                 with self._may_drop_out(name, entry):
-                    adapters[name] = resolve_adapter(adapter, catalog, marked, entry.place)
+                    adapters[name] = resolve_adapter(
+                        adapter, catalog, marked, stricter.get(adapter.source, ()), entry.place
+                    )
                     self.places["adapters"][name] = entry.place
         return adapters

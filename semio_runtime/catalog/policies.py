@@ -9,10 +9,8 @@ from semio_runtime.catalog.documents import Where
 from semio_runtime.catalog.tools import entity
 from semio_runtime.catalog.validating import require
 from semio_runtime.model.catalog import Catalog
-from semio_runtime.model.policy import ConnectionRules, Level, Policy, Rules, Strategy
+from semio_runtime.model.policy import STRICTEST_FIRST, ConnectionRules, Level, Policy, Rules
 from semio_runtime.model.settings import Settings
-
-STRICTEST_FIRST: tuple[Strategy, ...] = ("drop", "fixed", "mask", "token", "scramble", "ends")
 
 _LEVELS = get_args(Level)
 _CEILINGS = ("max_cost", "max_latency_ms", "max_risk", "max_steps")

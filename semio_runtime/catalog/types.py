@@ -53,7 +53,7 @@ class Draft:
     place: Place
     parent: str | None
     schema: Schema
-    keys: tuple[str, ...] | None
+    keys: tuple[str, ...]
     tiers: dict[Tier, tuple[str, ...]]
 
     @property
@@ -137,13 +137,15 @@ class Types:
                     field.setdefault("x_pii", schema["x_pii"])
         if parent is not None:
             schema = self._narrowed(parent.schema, schema, parent.id, place)
-            keys = tuple(dict.fromkeys((*(parent.keys or ()), *keys))) if keys is not None else parent.keys
+            keys = tuple(dict.fromkeys((*parent.keys, *(keys or ())))) or keys
             tiers = {tier: (*parent.tiers.get(tier, ()), *tiers.get(tier, ())) for tier in {*parent.tiers, *tiers}}
         if "properties" not in schema and (implied := [name for _, names in named for name in names]):
             schema["properties"] = {name: {} for name in implied}
         for path, names in named:
             for position, name in enumerate(names):
                 require(name, schema["properties"], f"a field of {type_id}", place.at(*path, position))
+        if keys is None:
+            keys = ("id",) if "id" in schema.get("properties", ()) else ()
         return Draft(type_id, place, parent.id if parent else None, schema, keys, tiers)
 
     def _narrowed(self, inherited: Json, own: Json, parent: str, place: Place) -> Json:
@@ -204,7 +206,7 @@ class Types:
             definition=definition,
             properties={name: self._property(draft, name, plain(field)) for name, field in fields.items()},
             required=tuple(schema.get("required", ())),
-            keys=draft.keys if draft.keys is not None else ("id",) * ("id" in fields),
+            keys=draft.keys,
             personal=not fields and (free_text or self._holds_mark(schema)),
             free_text=free_text,
             identifier=schema.get("x_identifier", False),

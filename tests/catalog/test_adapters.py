@@ -79,5 +79,10 @@ def test_a_wrong_adapter_is_refused_on_its_line(refusal, ends, rest, message):
     assert message in error
 
 
+def test_an_adapter_cannot_drop_the_mark_of_a_subtype_that_it_also_takes(refusal):
+    subtype = {"connectors/b/b.yaml": "{$id: acme.trader@1, x_extends: crm.lead@1, x_tiers: {pii: [company]}}"}
+    assert "acme.trader@1's `company` is personal" in refusal(adapter("anchor: email"), subtype)
+
+
 def test_a_proposed_adapter_is_left_out(load):
     assert "crm.lead@1->acme.card@1" not in load(adapter("transform: {id: id}, proposed: true")).catalog.adapters
