@@ -12,5 +12,6 @@ def make_state_folder(root: Path) -> Path:
     folder = state_folder(root)
     if not (folder / ".gitignore").exists():
         folder.mkdir(0o700, parents=True, exist_ok=True)
+        folder.chmod(0o700)
         (folder / ".gitignore").write_text("*\n")
     return folder
