@@ -114,7 +114,7 @@ read_misses(W, Job, Goal0, View, Reach, Misses) :-
              memberchk(relationship(Link), Traits),
              instance(W, Connector, _)
            ),
-        \+ ( member(value(Record, _, _, _), Values), property(W, Record, Link, _, _, _) )
+        \+ ( member(value(Record, _, _), Values), property(W, Record, Link, _, _, _) )
     ->  Cause = "the goal `~w` follows `~w`, which is neither a relationship nor a field of `~w`."-[Name, Link, Earlier],
         Misses = [miss(Cause, "Add a read with `relationship: ~w`."-[Link], [job, goals, Name, follow])]
     ;   Set-Named \== []-[],
@@ -297,7 +297,30 @@ start(View, Name, Binding) :-
     ),
     answer(View, Name, Binding).
 
+%   The planner fetches only fields that something reads, so those that the goals read are put in the key.
+
 values(W, Job, Inputs, Values) :-
     maplist(arg(1), Inputs, Names),
-    put_dict(_{inputs: Inputs, subject_inputs: Names, each: [], guards: [], goals: []}, Job, Bare),
-    reachable(W, Bare, [], [], Values).
+    findall(Field, goal_field(W, Job, Field), Fields),
+    put_dict(_{inputs: Inputs, subject_inputs: Names, each: [], key: Fields}, Job, Bare),
+    reachable(W, Bare, [], [], Reached),
+    findall(value(Type, Had, Home),
+            (   member(job_input(_, Type, At, Had), Inputs),
+                (   At == []
+                ->  Home = anywhere(input)
+                ;   Home = At
+                )
+            ;   member(value(Type, Had, Home, Subject), Reached),
+                \+ ( Subject == [], Inputs \== [], identifies(W, Type) )
+            ),
+            Values).
+
+goal_field(W, Job, Field) :-
+    get_dict(goals, Job, Goals),
+    member(Goal0, Goals),
+    with_later_needs(Job, Goal0, Goal),
+    _{type: Type, fields: Asked} :< Goal,
+    (   member(Field, Asked)
+    ;   type(W, Type, _, Required, _, _),
+        member(Field, Required)
+    ).

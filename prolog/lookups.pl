@@ -1,4 +1,4 @@
-:- module(lookups, [item/2, ancestor/3, identifier_field/3, settable/3, runnable/3]).
+:- module(lookups, [item/2, ancestor/3, identifier_field/3, identifies/2, settable/3, runnable/3]).
 
 /** <module> Small questions about a workspace's facts
 */
@@ -39,6 +39,18 @@ identifier_field(W, Type, Field) :-
     item(Type, Id),
     property(W, Id, Field, _, _, Traits), !,
     memberchk(identifier, Traits).
+
+%!  identifies(+W, +Type) is semidet.
+%
+%   A Type is, or has keys that are, some particular record's.
+
+identifies(W, Type) :-
+    item(Type, Id),
+    once(type(W, Id, _, _, Keys, Traits)),
+    (   Keys \== []
+    ->  true
+    ;   memberchk(identifier, Traits)
+    ).
 
 %!  settable(+W, +Given, +Wanted) is semidet.
 %

@@ -3,7 +3,7 @@
 /** <module> Why no plan exists under any policy: the nearest miss, and the smallest change that would mend it
 
 Works back from a goal through the tools and adapters that could give it, until it comes to a need that none of them
-can help with. Values, a list of value(Type, Fields, Home, Subject), is all that can be had.
+can help with. Values, a list of value(Type, Fields, Home), is all that can be had.
 
 A need is need(Type, Fields, Home, For). Home is a connection or `[]`, and For is goal(Name), tool(Name, Input) or
 adapter(Name). A Miss is miss(Cause, Fix, Place): two reasons (see `sentences`), and the definition to open, as a path
@@ -148,13 +148,12 @@ candidate(world(_, _, Givers), Type, Giver) :-
     member(Giver, Found).
 
 met(W, Values, need(Type, Fields, Home, _)) :-
-    at_hand(W, Values, Type, value(_, Had, Lives, Subject)),
-    Subject \== stranger(value),
+    at_hand(W, Values, Type, value(_, Had, Lives)),
     ord_subset(Fields, Had),
     ( Home == [] ; Lives == Home ; Lives == anywhere(input) ), !.
 
-at_hand(W, Values, Type, value(Given, Had, Home, Subject)) :-
-    member(value(Whole, Fields, Home, Subject), Values),
+at_hand(W, Values, Type, value(Given, Had, Home)) :-
+    member(value(Whole, Fields, Home), Values),
     (   is_a(W, Whole, Type)
     ->  Given-Had = Whole-Fields
     ;   (   Whole = list(Record)
@@ -177,8 +176,7 @@ miss(World, need(Type, Fields, Home, For), 1, Miss) :-
     World = world(W, Values, _),
     findall(Count-(Lacking-Value),
             ( at_hand(W, Values, Type, Value),
-              Value = value(_, Had, Lives, Subject),
-              Subject \== stranger(value),
+              Value = value(_, Had, Lives),
               ( Home == [] ; Lives == Home ; Lives == anywhere(input) ),
               ord_subtract(Fields, Had, Lacking),
               length(Lacking, Count)
@@ -189,8 +187,7 @@ miss(World, need(Type, Fields, Home, For), 1, Miss) :-
     lack(World, Needer, Type, Lacking, Value, Miss).
 miss(World, need(Type, _, Home, For), 2, miss(Cause, Fix, Place)) :-
     World = world(W, Values, _),
-    at_hand(W, Values, Type, value(_, _, Lives, Subject)),
-    Subject \== stranger(value),
+    at_hand(W, Values, Type, value(_, _, Lives)),
     needing(For, Needer),
     place(For, Place),
     (   Lives == []
@@ -210,8 +207,7 @@ miss(World, need(Type, _, Home, For), 3, miss(Cause, Fix, [tools, Tool])) :-
     needing(For, Needer),
     Cause = "~w needs ~w. ~w gives that, but ~w."-[Needer, type(Type), Tool, Why].
 miss(world(W, Values, _), need(Type, _, Home, For), 3, miss(Cause, Fix, Place)) :-
-    member(value(Whole, Fields, Lives, Subject), Values),
-    Subject \== stranger(value),
+    member(value(Whole, Fields, Lives), Values),
     memberchk(Home, [[], Lives]),
     item(Whole, Record),
     type(W, Record, _, _, Keys, _),
@@ -249,7 +245,7 @@ miss(World, need(Type, _, Home, For), Rank, miss(Cause, Fix, Place)) :-
         Fix = "Give it as an input, or add a tool or an adapter that gives it."-[]
     ).
 
-lack(World, Needer, Type, Lacking, value(Given, Had, Lives, _), miss(Cause, Fix, Place)) :-
+lack(World, Needer, Type, Lacking, value(Given, Had, Lives), miss(Cause, Fix, Place)) :-
     World = world(W, Values, _),
     (   member(Field, Lacking),
         item(Given, Record),
@@ -297,8 +293,7 @@ unusable(write(Effect, Connection), Output, Home, _, "by a write, which the job 
 bridge(W, Values, Type, Source, Anchor) :-
     type(W, Type, _, _, Keys, _),
     findall(Preference-(Given-Field),
-            ( member(value(Whole, Fields, _, Subject), Values),
-              Subject \== stranger(value),
+            ( member(value(Whole, Fields, _), Values),
               item(Whole, Given),
               member(Field, Fields),
               property(W, Type, Field, _, _, Traits),

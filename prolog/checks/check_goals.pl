@@ -78,7 +78,7 @@ connections_problem(View, At, Met, Reason) :-
         Reason = "must be met once at each of ~w"-[names(Named)]
     ;   At == all
     ->  view_workspace(View, W),
-        \+ ( is_set(Met), forall(member(Connection, Met), instance(W, _, Connection)) ),
+        \+ ( is_set(Met), forall(member(Each, Met), ( connection(W, Each, _) ; connector(W, Each, _) )) ),
         Reason = "must be met once at each connection that can meet it"-[]
     ;   Met \= [_],
         Reason = "must be met exactly once"-[]

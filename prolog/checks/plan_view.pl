@@ -196,7 +196,7 @@ held(View, binding(Source, One, Field, _), Held) :-
     ).
 
 source(step(Id, Output), View, held(Type, Fields, Home, Subjects)) :-
-    View = view(_, _, _, Nodes, _),
+    View = view(W, _, _, Nodes, _),
     get_dict(Id, Nodes, node(Step, _, _)),
     arg(8, Step, Gives),
     output(Gives, Output, value(Type, Fields, Home0, Subject)),
@@ -208,7 +208,7 @@ source(step(Id, Output), View, held(Type, Fields, Home, Subjects)) :-
     ),
     (   Subject \== []
     ->  Subjects = [Subject]
-    ;   (   \+ identifies(View, Type)
+    ;   (   \+ identifies(W, Type)
         ;   no_subject(View)
         ;   fixed_by(View, Id, _)
         )
@@ -271,14 +271,6 @@ projected(View, Source, held(Record, Fields, Home, Subjects0), Field, held(Type,
     (   Subjects0 == any
     ->  Subjects = any
     ;   append(Subjects0, Followers, Subjects)
-    ).
-
-identifies(view(W, _, _, _, _), Type) :-
-    item(Type, Id),
-    once(type(W, Id, _, _, Keys, Traits)),
-    (   Keys \== []
-    ->  true
-    ;   memberchk(identifier, Traits)
     ).
 
 no_subject(View) :-

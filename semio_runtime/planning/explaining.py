@@ -46,7 +46,10 @@ class _Reading:
         elif binding.one:
             source, type_id = f"the only match of {source}", item_of(type_id)
         if binding.field and type_id:
-            source, type_id = f"{binding.field} of {source}", self._catalog.types[type_id].properties[binding.field].type
+            source, type_id = (
+                f"{binding.field} of {source}",
+                self._catalog.types[type_id].properties[binding.field].type,
+            )
         return Supply(name=name, step=binding.step, source=source, type=type_id, fields=binding.fields)
 
     def why(self, step: Step) -> str:
@@ -75,7 +78,9 @@ class _Reading:
         for name, answers in self._plan.goals.items():
             if any(answer.binding.step == step.id for answer in answers):
                 tested = ", ".join(f"`{guard.field}`" for guard in job.guards if guard.on == name and guard.field)
-                wanted = f"the goal `{name}` wants a {job.goals[name].type}" if name != ROW else "it is the listed record"
+                wanted = (
+                    f"the goal `{name}` wants a {job.goals[name].type}" if name != ROW else "it is the listed record"
+                )
                 yield wanted + (f" with {tested} for its guard" if tested else "")
         for later in self._plan.steps:
             for name, binding in later.inputs.items():
