@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from semio_runtime import rows
-from semio_runtime.governance.state import make_state_folder
+from semio_runtime.catalog.state import make_state_folder
 from semio_runtime.model.errors import InputError
 from semio_runtime.model.results import Result
 from semio_runtime.rows.report import check_report_path

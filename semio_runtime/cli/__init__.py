@@ -77,9 +77,9 @@ def _version() -> str:
     return version("semio")
 
 
-def _shown_default(value: object) -> str:
+def _shown_default(value: object) -> str | None:
     """That a flag is off, or a list empty, goes without saying."""
-    return str(value or "")
+    return str(value) if value else None
 
 
 def _app(arguments: Sequence[str]) -> App:

@@ -63,7 +63,7 @@ def _perform(demo: "Demo") -> dict[str, Any]:
     show(table(["", "", ""], goals), indent=2)
 
     certificate = semio.certify(job)
-    _heading(2, "The plan", "The cheapest way there, found among all the tools.")
+    _heading(2, "The plan", "Semio chooses the reads and adapters. The goal names each write.")
     plan_views.show_plan(certificate.plan)
 
     _heading(3, "The certificate", "Nothing runs without this signed proof.")
@@ -73,9 +73,7 @@ def _perform(demo: "Demo") -> dict[str, Any]:
     first, after_first = _run(demo, certificate), demo.at_the_vendor()
 
     _heading(5, f"The {sample.goal}", "Personal data is masked.")
-    records = first.rows[0].records
-    for goal in list(records)[-2:]:
-        result_views.show_record(goal, records[goal], indent=2)
+    result_views.show_fields(first.rows[0].records.get(sample.goal, {}))
 
     _heading(6, "The receipt", "Credits, estimated and spent.")
     result_views.show_costs(first.receipt)

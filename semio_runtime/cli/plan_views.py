@@ -33,8 +33,9 @@ def show_plan(plan: Plan) -> None:
         say("No step is needed: the inputs already meet the goals.", indent=2)
     say()
     each = " for each row, besides the listing" if plan.listing else ""
-    figures = f"{count(plan.cost, 'credit')}, {duration(plan.latency_ms)} and a {percent(plan.risk)} risk"
+    figures = f"{count(plan.cost, 'credit')} and {duration(plan.latency_ms)}"
     say(f"Estimate{each}: ", (figures, "bold"), ".", indent=2)
+    say((f"Risk: {percent(plan.risk)}, from the tools' failure rates and the adapters' confidence.", QUIET), indent=2)
     if not plan.optimal:
         bound = "" if plan.lower_bound is None else f" None is below {number(plan.lower_bound)}."
         say((f"The search reached its limit, so a better plan may exist.{bound}", WARN), indent=2)

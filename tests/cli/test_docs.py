@@ -37,7 +37,8 @@ def test_the_commands_page(semio, sandbox, monkeypatch):
         if file:
             Path(file).write_text(ended.out)
         for placeholder, pattern in ("PREVIEW_ID", r"--apply (\S+)"), ("RECEIPT_ID", r"Receipt (\w+):"):
-            known |= {placeholder: found for found in re.findall(pattern, ended.out)}
+            if found := re.search(pattern, ended.out):
+                known[placeholder] = found[1]
     assert sorted(invoice["total"] for invoice in sandbox.control.records("stripe", "invoice")) == [
         30000,
         45050,
