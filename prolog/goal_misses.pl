@@ -110,13 +110,18 @@ read_misses(W, Job, Goal0, View, Reach, Misses) :-
     _{name: Name, type: Type, fields: Asked, follow: Follow, set: Set, tool: Named} :< Goal,
     at_hand(W, Job, Goal, View, Values),
     (   Follow = Earlier-Link,
-        \+ ( tool(W, _, Connector, read, _, _, _, Traits),
-             memberchk(relationship(Link), Traits),
-             instance(W, Connector, _)
-           ),
-        \+ ( member(value(Record, _, _), Values), property(W, Record, Link, _, _, _) )
-    ->  Cause = "the goal `~w` follows `~w`, which is neither a relationship nor a field of `~w`."-[Name, Link, Earlier],
-        Misses = [miss(Cause, "Add a read with `relationship: ~w`."-[Link], [job, goals, Name, follow])]
+        answer(View, Earlier, Binding),
+        held(View, Binding, held(Followed, _, _, _)),
+        findall(Other, relationship_of(W, Followed, Other), Repeated),
+        sort(Repeated, Links),
+        \+ memberchk(Link, Links),
+        \+ property(W, Followed, Link, _, _, _)
+    ->  Cause = "the goal `~w` follows `~w`, which is no relationship or field of ~w."-[Name, Link, type(Followed)],
+        (   Links == []
+        ->  Fix = "Add a read with `relationship: ~w`."-[Link]
+        ;   Fix = "Its relationships are ~w."-[names(Links)]
+        ),
+        Misses = [miss(Cause, Fix, [job, goals, Name, follow])]
     ;   Set-Named \== []-[],
         put_dict(verb, Goal, read, Fixed),
         call_misses(W, Fixed, View, Values, Reach, Misses),
@@ -128,6 +133,15 @@ read_misses(W, Job, Goal0, View, Reach, Misses) :-
         ),
         findall(need(Type, Fields, Home, goal(Name)), place(Goal, Home), Needs),
         nearest_misses(W, Values, Needs, Reach, Misses)
+    ).
+
+relationship_of(W, Record, Link) :-
+    tool(W, _, Connector, read, Inputs, _, _, Traits),
+    memberchk(relationship(Link), Traits),
+    instance(W, Connector, _),
+    member(input(_, Taken, _, _, _), Inputs),
+    (   is_a(W, Record, Taken)
+    ;   property(W, Record, _, Taken, _, _)
     ).
 
 write_misses(W, Job, Goal0, View, Reach, Misses) :-
@@ -170,10 +184,10 @@ target(W, Goal, Home, Tool, Connection) :-
 no_tool(W, Goal, Home, miss(Cause, Fix, [job, goals, Name])) :-
     _{name: Name, verb: Verb, type: Type, action: Action, tool: Named} :< Goal,
     (   Named \== []
-    ->  Cause = "the goal `~w` names ~w, which does not ~w a ~w there."-[Name, Named, Verb, type(Type)]
+    ->  Cause = "the goal `~w` names ~w, which does not ~w ~w there."-[Name, Named, Verb, type(Type)]
     ;   Home == []
-    ->  Cause = "no tool can ~w a ~w, as the goal `~w` asks."-[Verb, type(Type), Name]
-    ;   Cause = "no tool can ~w a ~w at ~w, as the goal `~w` asks."-[Verb, type(Type), Home, Name]
+    ->  Cause = "no tool can ~w ~w, as the goal `~w` asks."-[Verb, type(Type), Name]
+    ;   Cause = "no tool can ~w ~w at ~w, as the goal `~w` asks."-[Verb, type(Type), Home, Name]
     ),
     put_dict(tool, Goal, [], Unnamed),
     (   target(W, Unnamed, Home, Tool, _)
@@ -225,7 +239,7 @@ set_miss(_, Goal, Tool, _, contract(Inputs, _, _), miss(Cause, Fix, [job, goals,
     _{name: Name, set: Set} :< Goal,
     member(input(Input, Type, _, _, [from_job]), Inputs),
     \+ memberchk(Input-_, Set),
-    Cause = "~w needs `~w`, a ~w that only the job may give."-[Tool, Input, type(Type)],
+    Cause = "~w needs `~w` (~w), which only the job may give."-[Tool, Input, type(Type)],
     Fix = "Add `set: {~w: $~w}` to the goal `~w`, and that input to the job."-[Input, Input, Name].
 set_miss(View, Goal, Tool, Connection, Contract, miss(Cause, Fix, [job, goals, Name, set, Target])) :-
     view_workspace(View, W),
@@ -240,7 +254,7 @@ set_miss(View, Goal, Tool, Connection, Contract, miss(Cause, Fix, [job, goals, N
         held(View, binding(Source, One, Field, []), Held),
         Held = held(Given, Had, Home, _),
         (   \+ settable(W, Given, Wanted)
-        ->  Cause = "the goal `~w` sets `~w` to a ~w, but ~w takes a ~w."-[Name, Target, type(Given), Tool, type(Wanted)],
+        ->  Cause = "the goal `~w` sets `~w` to ~w, but ~w takes ~w."-[Name, Target, type(Given), Tool, type(Wanted)],
             Fix = "Set it to a value of that type."-[]
         ;   has_trait(W, Wanted, identifier),
             \+ at_home(Held, Connection)

@@ -25,9 +25,9 @@ nearest_misses(W, Values, Needs, Reach, Misses) :-
     trace(Ways, world(W, Values, Givers), Seen, Scored),
     keysort(Scored, Sorted),
     findall(Miss,
-            ( Sorted = [score(Others, Rank, _)-_|_],
-              once(( Reach == any ; Rank =< 4 )),
-              member(score(Others, Rank, _)-Miss, Sorted)
+            ( Sorted = [Best-_|_],
+              once(( Reach == any ; Best = score(_, Rank, _), Rank =< 4 )),
+              member(Best-Miss, Sorted)
             ),
             Nearest),
     list_to_set(Nearest, Distinct),
@@ -194,7 +194,7 @@ miss(World, need(Type, _, Home, For), 2, miss(Cause, Fix, Place)) :-
     ->  Had = "only a draft can be had, which no connection knows"-[]
     ;   Had = "the one that can be had lives at ~w"-[Lives]
     ),
-    Cause = "~w needs a ~w that lives at ~w, but ~w."-[Needer, type(Type), Home, Had],
+    Cause = "~w needs ~w that lives at ~w, but ~w."-[Needer, type(Type), Home, Had],
     (   candidate(World, Type, giver(_, write(ensure, Home), Record, _, _))
     ->  Fix = "Add an earlier goal, such as {ensure: ~w, at: ~w}."-[type(Record), Home]
     ;   Fix = "Add a tool that looks it up at ~w."-[Home]
@@ -208,19 +208,20 @@ miss(World, need(Type, _, Home, For), 3, miss(Cause, Fix, [tools, Tool])) :-
     Cause = "~w needs ~w. ~w gives that, but ~w."-[Needer, type(Type), Tool, Why].
 miss(world(W, Values, _), need(Type, _, Home, For), 3, miss(Cause, Fix, Place)) :-
     member(value(Whole, Fields, Lives), Values),
+    Whole \= page(_),
     memberchk(Home, [[], Lives]),
     item(Whole, Record),
     type(W, Record, _, _, Keys, _),
     property(W, Record, Field, Its, _, _),
     is_a(W, Its, Type),
     needing(For, Needer),
-    Start = "~w needs ~w. A ~w can be had, with that in `~w`"-[Needer, type(Type), type(Record), Field],
+    Start = "~w needs ~w. The field `~w` of ~w holds one"-[Needer, type(Type), Field, type(Record)],
     (   \+ memberchk(Field, Keys)
-    ->  Cause = "~w, but that field is no key, so it may be about someone else."-[Start],
+    ->  Cause = "~w, but is no key, so it may be about someone else."-[Start],
         Fix = "Name it with `follow` or `set`; or, if it identifies the record, list it in `x_keys`."-[],
         Place = [types, Record]
     ;   \+ memberchk(Field, Fields),
-        Cause = "~w, but nothing provides that field."-[Start],
+        Cause = "~w, but nothing provides it."-[Start],
         Fix = "Map `~w` in a tool that gives the record, or add one that enriches it."-[Field],
         place(For, Place)
     ).
@@ -257,7 +258,7 @@ lack(World, Needer, Type, Lacking, value(Given, Had, Lives), miss(Cause, Fix, Pl
         ( Kind = read(Lives) ; Kind = adapter(_), Lives == [] ),
         \+ ord_subset(Lacking, Provides),
         forall(member(Need, Needs), met(W, Values, Need))
-    ->  Cause = "~w needs ~w of a ~w, but ~w provides ~w."-[Needer, names(Lacking), type(Type), Name, only(Provides)],
+    ->  Cause = "~w needs ~w of ~w, but ~w provides ~w."-[Needer, names(Lacking), type(Type), Name, only(Provides)],
         (   Kind = read(_)
         ->  Fix = "Map ~w in that tool's fields, or add a tool that enriches the record."-[names(Lacking)],
             Place = [tools, Name]
@@ -269,7 +270,7 @@ lack(World, Needer, Type, Lacking, value(Given, Had, Lives), miss(Cause, Fix, Pl
             Place = [adapters, Name]
         )
     ;   Lives \== [],
-        Cause = "~w needs ~w of a ~w, but the one at hand has ~w."-[Needer, names(Lacking), type(Type), only(Had)],
+        Cause = "~w needs ~w of ~w, but the one at hand has ~w."-[Needer, names(Lacking), type(Type), only(Had)],
         Fix = "List that in the input's `fields`, or add a tool that enriches the record."-[],
         Place = [job]
     ).
@@ -278,30 +279,32 @@ unusable(relationship(Name), _, _, _, "of another subject"-[], Fix) :-
     Fix = "If that is meant, add a goal with `follow: GOAL.~w`."-[Name].
 unusable(set(Input), _, _, _, "only the job may give its `~w`"-[Input], Fix) :-
     Fix = "Add a goal that reads it, with `set: {~w: ...}`."-[Input].
-unusable(read(_), page(_), _, _, "a page at a time, which cannot stand for one record or for all"-[], Fix) :-
+unusable(read(_), page(_), _, [_|_], "a page at a time, which cannot stand for one record or for all"-[], Fix) :-
     Fix = "Ask for the page, or run the job for `each` record."-[].
-unusable(read(Connection), _, Home, [], "takes nothing, so its answer is not about the job's subject"-[], Fix) :-
+unusable(read(Connection), Output, Home, [], "takes nothing, so its answer is not about the job's subject"-[], Fix) :-
+    Output \= page(_),
     memberchk(Home, [[], Connection]),
     Fix = "If that is meant, name it in a goal's `tool`."-[].
-unusable(write(Effect, Connection), Output, Home, _, "by a write, which the job must name"-[], Fix) :-
+unusable(write(Effect, Connection), Output, Home, [_|_], "by a write, which the job must name"-[], Fix) :-
     memberchk(Effect, [ensure, create]),
     memberchk(Home, [[], Connection]),
     Fix = "Add a goal such as {~w: ~w, at: ~w}."-[Effect, type(Output), Connection].
 
-%   A record that can be had shares an anchor with Type: a field of the same name that is no id.
+%   A record that can be had shares an anchor with Type: a field of the same name that is no id. Drafts come last.
 
 bridge(W, Values, Type, Source, Anchor) :-
     type(W, Type, _, _, Keys, _),
-    findall(Preference-(Given-Field),
-            ( member(value(Whole, Fields, _), Values),
+    findall(Draft-(Given-Field),
+            ( member(value(Whole, Fields, Home), Values),
+              Whole \= page(_),
               item(Whole, Given),
               member(Field, Fields),
               property(W, Type, Field, _, _, Traits),
               \+ memberchk(identifier, Traits),
-              (   memberchk(Field, Keys)
-              ->  Preference = 1
-              ;   Keys == [],
-                  Preference = 2
+              once(( Keys == [] ; memberchk(Field, Keys) )),
+              (   Home == []
+              ->  Draft = true
+              ;   Draft = false
               )
             ),
             Found),

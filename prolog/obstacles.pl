@@ -51,17 +51,24 @@ diagnosis(_, Case, Obstacles) :-
     forbidden(Case, _, Obstacles).
 diagnosis(_, Case, Obstacles) :-
     Case = case(W, Job, _, Options),
-    (   unconnected(Case, Unconnected)
-    ->  (   \+ connection(W, _, _),
-            impossible(Case, near, Misses)
-        ->  append(Misses, Unconnected, Obstacles)
-        ;   Obstacles = Unconnected
-        )
+    (   only_own_contracts(W),
+        \+ outcome(case(W, Job, [], []), [effort(0)], found(_, _)),
+        impossible(Case, near, Misses),
+        Misses \== []
+    ->  Obstacles = Misses
+    ;   unconnected(Case, Unconnected)
+    ->  Obstacles = Unconnected
     ;   outcome(case(W, Job, [], Options), [], Relaxed),
         memberchk(Relaxed, [ambiguous_tool(_, _), ambiguous_source(_, _, _)])
     ->  diagnosis(Relaxed, Case, Obstacles)
     ;   impossible(Case, any, Obstacles)
     ).
+
+%   Someone who is drafting contracts, with nothing connected, wants to hear of those before any built-in vendor.
+
+only_own_contracts(W) :-
+    \+ connection(W, _, _),
+    once(( tool(W, _, Connector, _, _, _, _, _), instance(W, Connector, _) )).
 
 outcome(case(W, Job, Policy, Options), More, Outcome) :-
     append(More, Options, All),
@@ -94,6 +101,7 @@ forbidden(Case, Plan, Obstacles) :-
             ( member(Rule, Waived),
               findall(Act, member(Rule-Act, Refusals), Acts),
               Acts \== [],
+              \+ implied(Case, Refusals, Rule),
               refused(Case, Rule, Acts, Cause, Fix)
             ),
             Obstacles),
@@ -135,14 +143,35 @@ refusals(case(W, Job, Policy0, _), Plan, Refusals) :-
     list_to_set(Repeated, Refusals).
 
 refused(case(W, _, _, _), Rule, Acts, Cause, Fix) :-
-    maplist(act_reason, Acts, Reasons),
-    Cause = "the nearest plan would ~w, and ~w does not allow that."-[series(Reasons), rule(Rule)],
+    acts_reason(Acts, Reason),
+    Cause = "~w does not let the nearest plan ~w."-[rule(Rule), Reason],
     last(Rule, Key),
     once(remedy(Key, W, Acts, Fix)).
 
+acts_reason(Acts, Reason) :-
+    (   Acts = [Act]
+    ->  act_reason(Act, Reason)
+    ;   setof(Tool, Connection^member(use(Tool, Connection), Acts), Tools)
+    ->  Reason = "use ~w"-[series(Tools)]
+    ;   setof(Field, member(send(Field, Connection), Acts), Fields)
+    ->  Reason = "send the personal ~w to ~w"-[names(Fields), Connection]
+    ;   setof(Adapter, Confidence^member(adapt(Adapter, Confidence), Acts), Adapters),
+        Reason = "use the adapters ~w"-[series(Adapters)]
+    ).
+
+%   Allowing deletes allows destructive tools too, unless the workspace says otherwise.
+
+implied(case(W, _, Policy, _), Refusals, Rule) :-
+    memberchk(rule(Rule, _, destructive(unset)), Policy),
+    findall(Act, member([policy, effects]-Act, Refusals), Acts),
+    deletes(W, Acts).
+
+deletes(W, Acts) :-
+    member(use(Tool, _), Acts),
+    tool(W, Tool, _, delete, _, _, _, _).
+
 remedy(effects, W, Acts, "Set `effects: ~w` there."-[Level]) :-
-    (   member(use(Tool, _), Acts),
-        tool(W, Tool, _, delete, _, _, _, _)
+    (   deletes(W, Acts)
     ->  Level = delete
     ;   Level = write
     ).

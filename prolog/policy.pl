@@ -11,9 +11,9 @@ The only statement of the rules: the planner routes around their refusals, and t
 A Policy is a list of rule(Path, Scope, Test). Every rule applies, so a connection or a job can only tighten. Scope is
 a connection, or `[]` for all. Path is where the rule is written, or would be: `[policy, connections, stripe, effects]`
 in the workspace's file, `[job, limits, max_credits]` in the job's. Outside this module a rule is known by its Path.
-A Test is effects(Level), destructive(Boolean), allow_tools(Patterns), deny_tools(Patterns), allow_connections(Names),
-personal(Names), min_confidence(Least) or at_most(Measure, Bound). A configured connection that the job does not name
-has a `personal` test at the path of its `clear`, whether or not that is written.
+A Test is effects(Level), destructive(true, false or unset), allow_tools(Patterns), deny_tools(Patterns),
+allow_connections(Names), personal(Names), min_confidence(Least) or at_most(Measure, Bound). A configured connection that
+the job does not name has a `personal` test at the path of its `clear`, whether or not that is written.
 
 A Datum is something sent to a connection: value(Type), a whole value, or field(RecordType, Field).
 */
@@ -89,8 +89,9 @@ tool_decision(W, Policy, Tool, Connection, Rule, Allowed) :-
 
 tool_test(effects(Level), use(_, Effect, _, _), Allowed) :-
     truth(permits(Level, Effect), Allowed).
-tool_test(destructive(Allowed), use(_, _, Traits, _), Allowed) :-
-    memberchk(destructive, Traits).
+tool_test(destructive(Switch), use(_, _, Traits, _), Allowed) :-
+    memberchk(destructive, Traits),
+    truth(Switch == true, Allowed).
 tool_test(allow_tools(Patterns), use(Names, _, _, _), Allowed) :-
     truth(forall(member(Name, Names), matches_any(Patterns, Name)), Allowed).
 tool_test(deny_tools(Patterns), use(Names, _, _, _), Allowed) :-

@@ -215,7 +215,7 @@ projection_problem(View, binding(Source, One, Field, _), held(Type, _, _, _), Us
              item(Given, Item),
              ( is_a(W, Item, Record) ; is_a(W, Record, Item) )
            )
-    ->  Reason = "takes the `~w` of a ~w for the id of something else"-[Field, type(Record)]
+    ->  Reason = "takes the `~w` of ~w for the id of something else"-[Field, type(Record)]
     ).
 
 %!  subject_problem(+Held, +Input, +Subject, -Reason) is semidet.

@@ -167,7 +167,7 @@ write_problem(View, Policy, Goal, answer(Answered, Binding), Reason) :-
     (   written_by(View, Name, Binding, Step)
     ->  Step = step(Id, _, Tool, Connection, _, _, Inputs, Gives, _, _, _),
         (   \+ carries_out(W, Goal, Tool, _),
-            Reason = "is to ~w a ~w as the job words it, which ~w does not do"-[Verb, type(Type), Tool]
+            Reason = "is to ~w ~w as the job words it, which ~w does not do"-[Verb, type(Type), Tool]
         ;   place(Goal, Answered, Wanted),
             \+ memberchk(Wanted, [[], Connection]),
             Reason = "is at ~w, but `~w` runs at ~w"-[Wanted, Id, Connection]

@@ -30,10 +30,10 @@ refusal(View, Policy, Rule, Act) :-
 act_reason(use(Tool, Connection), "use ~w at ~w"-[Tool, Connection]).
 act_reason(send(Field, Connection), "send the personal `~w` to ~w"-[Field, Connection]).
 act_reason(adapt(Adapter, Confidence), "use the adapter ~w, whose confidence is ~w"-[Adapter, Confidence]).
-act_reason(reach(cost, Amount, Bound), "cost ~w, which is over ~w"-[Amount, Bound]).
-act_reason(reach(latency, Amount, Bound), "take ~w ms, which is over ~w"-[Amount, Bound]).
-act_reason(reach(risk, Amount, Bound), "have a risk of ~w, which is over ~w"-[Amount, Bound]).
-act_reason(reach(steps, Amount, Bound), "have ~w steps, which is over ~w"-[Amount, Bound]).
+act_reason(reach(cost, Amount, Bound), "cost ~w (the limit is ~w)"-[Amount, Bound]).
+act_reason(reach(latency, Amount, Bound), "take ~w ms (the limit is ~w)"-[Amount, Bound]).
+act_reason(reach(risk, Amount, Bound), "have a risk of ~w (the limit is ~w)"-[Amount, Bound]).
+act_reason(reach(steps, Amount, Bound), "have ~w steps (the limit is ~w)"-[Amount, Bound]).
 
 %!  decisions(+View, +Policy, -Decisions:list) is det.
 %

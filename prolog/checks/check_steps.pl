@@ -102,7 +102,7 @@ enrichment_problem(View, Connection, Held, Provides, value(Type, Fields, Home, _
     view_workspace(View, W),
     Held = held(BaseType, Had, BaseHome, _),
     (   Type \== BaseType,
-        Check-Reason = types-("completes a ~w, but claims to give ~w"-[type(BaseType), type(Type)])
+        Check-Reason = types-("completes ~w, but claims to give ~w"-[type(BaseType), type(Type)])
     ;   Home \== BaseHome,
         BaseHome-Home \== anywhere(input)-[],
         Check-Reason = fields-("completes a record, and so cannot move its home to ~w"-[Home])
@@ -120,7 +120,7 @@ adapter_problem(W, adapter(Source, Target, Anchor, Mappings), Binding, Held, Val
     Held = held(Given, Had, _, _),
     Value = value(Type, Fields, Home, Subject),
     (   \+ is_a(W, Given, Source),
-        Check-Reason = types-("converts a ~w, but is given ~w"-[type(Source), type(Given)])
+        Check-Reason = types-("converts ~w, but is given ~w"-[type(Source), type(Given)])
     ;   Type \== Target,
         Check-Reason = types-("claims to give ~w, but its adapter gives ~w"-[type(Type), type(Target)])
     ;   Check = fields,

@@ -17,7 +17,7 @@ from semio_runtime.planning.rules import policy_term
 
 
 def offers(catalog: Catalog, settings: Settings, *, gives: str | None = None, takes: str | None = None) -> list[Offer]:
-    """The tools and adapters that give a matching type or a subtype, and that accept one. A list counts as its items."""
+    """The tools and adapters that give a matching type or a subtype, and accept one. A list counts as its items."""
     found = list(_offers(catalog, settings))
     if gives is not None:
         matching = _matching(catalog, gives)

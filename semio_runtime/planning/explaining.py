@@ -1,6 +1,6 @@
 """Why each step of a plan is there, and what other plans would cost."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from semio_runtime.model.catalog import Catalog
@@ -57,36 +57,41 @@ class _Reading:
             return f"The goal `{step.goal}` names this write."
         if step.kind == "first":
             return f"Takes the record from the first of {', '.join(step.inputs)} that has one."
-        needed = " and ".join(dict.fromkeys(self._users(step)))
+        need = next(self._needs(step), "the plan lists it")
         if step.kind == "adapter":
-            adapter, source = self._catalog.adapters[step.tool], step.inputs["source"]
-            given = f"{self.supply('source', source).source} is a {adapter.source}"
-            matched = f", matched on `{adapter.anchor}`" if adapter.anchor else ""
-            return f"Inserted because {needed}, and {given}{matched}. {adapter.rationale}".rstrip()
+            adapter = self._catalog.adapters[step.tool]
+            given = f"{self.supply('source', step.inputs['source']).source} gives {adapter.source}"
+            matched = f" They are matched on `{adapter.anchor}`." if adapter.anchor else ""
+            return f"Inserted because {need}, and {given}.{matched} {adapter.rationale}".rstrip()
         tool = self._catalog.tools[step.tool]
         if tool.enriches in step.inputs:
             base = step.inputs[tool.enriches]
-            added = sorted(set(step.gives[0].fields) - set(self._source(base)[1]))
-            lacking = ", ".join(f"`{field}`" for field in added)
-            return f"Inserted to add {lacking}, which {self.supply('', base).source} lacks: {needed}."
+            added = _names(sorted(set(step.gives[0].fields) - set(self._source(base)[1])))
+            return f"Inserted to add {added}, which {self.supply('', base).source} lacks: {need}."
         if tool.relationship:
-            return f"Follows `{tool.relationship}`, as the job says, because {needed}."
-        return f"Chosen because {needed}."
+            return f"Follows `{tool.relationship}`, as the job says: {need}."
+        return f"Chosen because {need}."
 
-    def _users(self, step: Step) -> Iterator[str]:
+    def _needs(self, step: Step) -> Iterator[str]:
+        """What the step is for: goals, then the steps that cannot do without it, then those that can."""
         job = self._plan.job
         for name, answers in self._plan.goals.items():
             if any(answer.binding.step == step.id for answer in answers):
-                tested = ", ".join(f"`{guard.field}`" for guard in job.guards if guard.on == name and guard.field)
-                wanted = (
-                    f"the goal `{name}` wants a {job.goals[name].type}" if name != ROW else "it is the listed record"
-                )
+                tested = _names([guard.field for guard in job.guards if guard.on == name and guard.field])
+                wanted = f"the goal `{name}` wants {job.goals[name].type}" if name != ROW else "the job needs its `row`"
                 yield wanted + (f" with {tested} for its guard" if tested else "")
+        optional = []
         for later in self._plan.steps:
             for name, binding in later.inputs.items():
                 if binding.step == step.id:
-                    fields = f" with {', '.join(f'`{field}`' for field in binding.fields)}" if binding.fields else ""
-                    yield f"{later.id} needs a {self.supply(name, binding).type or f'`{name}`'}{fields}"
+                    taken = self._catalog.tools[later.tool].input(name) if later.kind == "tool" else None
+                    fields = _names(taken.fields if taken and taken.required else binding.fields)
+                    what = (self.supply(name, binding).type or f"`{name}`") + (f" with {fields}" if fields else "")
+                    if taken and not taken.required:
+                        optional.append(f"{later.id} can use {what}")
+                    else:
+                        yield f"{later.id} needs {what}"
+        yield from optional
 
     def _source(self, binding: Binding) -> tuple[str | None, tuple[str, ...]]:
         """The type and fields of the whole value that a binding draws on."""
@@ -101,6 +106,10 @@ class _Reading:
         given = plan.job.inputs[binding.input]
         known = self._catalog.types[item_of(given.type) or given.type]
         return given.type, known.required + known.keys if given.fields is None else given.fields
+
+
+def _names(fields: Sequence[str]) -> str:
+    return ", ".join(f"`{field}`" for field in fields)
 
 
 def _alternatives(planner: Planner, plan: Plan) -> Iterator[Alternative]:

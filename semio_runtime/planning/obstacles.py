@@ -27,8 +27,9 @@ def no_plan(facts: Facts, locate: Locate | None, job: Job, failure: Json, runnab
             Obstacle(kind=kind, cause=cause, fix=fix, place=_place(locate, job, path))
             for _, kind, cause, fix, path in found
         ]
-        if failure[0] == "no_plan" and (writes := list(_needed_writes(facts, locate, job))):
-            obstacles = writes + [obstacle for obstacle in obstacles if obstacle.kind == "forbidden"]
+        no_read = any(obstacle.kind in ("impossible", "not_connected") for obstacle in obstacles)
+        if no_read and (writes := list(_needed_writes(facts, locate, job))):
+            obstacles = writes + [obstacle for obstacle in obstacles if obstacle.kind != "impossible"]
     return NoPlan(_headline(job, failure[0] == "gave_up"), obstacles)
 
 
@@ -54,7 +55,7 @@ def _needed_writes(facts: Facts, locate: Locate | None, job: Job) -> Iterator[Ob
     for found in WritingJobs(facts).drafts(job, unreadable=True):
         yield Obstacle(
             kind="needs_write",
-            cause=f"a bare want only reads, and no read gives {found.type}. {found.tool} could, by writing.",
+            cause=f"a bare want only reads, and no read here gives {found.type}. {found.tool} could, by writing.",
             fix=f"A job must name each write. This one would:\n{found.text}",
             place=_place(locate, job, ["tools", found.tool]),
         )

@@ -16,7 +16,7 @@ def policy_term(settings: Settings, job: Job) -> Term:
     if workspace.effects is None:
         rules.append(_rule(("policy", "effects"), None, "effects", "write"))
     if workspace.destructive is None and workspace.effects != "delete":
-        rules.append(_rule(("policy", "destructive"), None, "destructive", False))
+        rules.append(_rule(("policy", "destructive"), None, "destructive", "unset"))
     if job.limits.max_credits is not None:
         rules.append(_rule(("job", "limits", "max_credits"), None, "at_most", "cost", job.limits.max_credits))
     for name in sorted(settings.connections):

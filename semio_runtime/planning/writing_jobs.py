@@ -33,14 +33,15 @@ class WritingJobs:
         self._facts = facts
 
     def notes(self, job: Job) -> tuple[str, ...]:
-        """For a want that reads can meet."""
+        """What to say beside a plan that meets a bare want by reading."""
         return tuple(
-            f"This plan only reads. {found.tool} could also give a {found.type}, by writing. This job would:\n{found.text}"
+            f"This plan only reads. {found.tool} could also give {found.type}, by a write that a job must name:\n"
+            + found.text
             for found in self.drafts(job)
         )
 
     def drafts(self, job: Job, unreadable: bool = False) -> Iterator[WritingJob]:
-        """For each goal of a bare want (or just each `unreadable` one), the job that meets it by a write, if there is one."""
+        """For each goal of a bare want, or each `unreadable` one, the job that meets it by a write, if any does."""
         if job.id is not None or job.writes or job.each:
             return
         for name, goal in job.goals.items():
@@ -72,6 +73,8 @@ class WritingJobs:
             if plan := trial(self._facts, Job.model_validate(written), _ANY_PLAN):
                 used = {binding.input for step in plan.steps for binding in step.inputs.values()}
                 idle = want.inputs.keys() - used
+                if idle and idle == want.inputs.keys():
+                    return None  # It would make a record that has nothing to do with what the user has.
                 written["inputs"] = {key: given for key, given in written["inputs"].items() if key not in idle}
                 written["about"] = [key for key in written["about"] if key in used]
                 return textwrap.indent(_yaml(written), "      ")

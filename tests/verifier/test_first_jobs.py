@@ -100,7 +100,7 @@ def test_the_owners_email_is_the_cheapest_and_is_never_used(vendors):
         tool for tool in tools(plan) if "owner" in tool or "seller" in tool or "latest" in tool or "user" in tool
     ]
 
-    with pytest.raises(NoPlan, match="follow"):
+    with pytest.raises(NoPlan, match="not about the job's subject"):
         semio.plan(have=["crm.opportunity_id@1"], want=["crm.contact@1"])
 
 

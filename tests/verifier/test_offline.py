@@ -151,7 +151,7 @@ def test_an_integer_too_large_for_a_double_is_signed_exactly():
 @pytest.mark.parametrize(
     ("text", "error"),
     [("", InputError), ("{", InputError), ("[" * 100_000, InputError), ("[]", Rejected), ("null", Rejected),
-     ('{"kind": "certificate"}', Rejected), ('{"kind": "run", "format": 1, "receipt": 1, "certificate": []}', Rejected)],
+     ('{"kind": "certificate"}', Rejected), ('{"kind": "run", "format": 1, "receipt": 1, "certificate": 1}', Rejected)],
     ids=lambda value: str(value)[:20],
 )  # fmt: skip
 def test_another_kind_of_file_gets_a_plain_error(verify, text, error):

@@ -71,7 +71,7 @@ def test_an_email_becomes_an_invoice_once_the_write_is_named(contracts, text, lo
     semio = contracts(text)
     with pytest.raises(NoPlan) as raised:
         semio.plan(have=["core.email@1"], want=["billing.invoice@1"])
-    [obstacle] = raised.value.obstacles
+    obstacle = raised.value.obstacles[0]
     assert obstacle.kind == "needs_write"
     assert write in obstacle.cause
 
@@ -87,7 +87,7 @@ def test_a_lookup_is_inserted_for_status(contracts):
     assert plan.steps[0].gives[0].fields == ("email", "id")
     assert "status" in plan.steps[1].gives[0].fields
     assert semio.explain(plan).steps[1].why == (
-        "Inserted to add `status`, which get_lead lacks: check_lead_status needs a crm.lead@1 with `status`."
+        "Inserted to add `status`, which get_lead lacks: check_lead_status needs crm.lead@1 with `status`."
     )
 
 
