@@ -1,0 +1,359 @@
+:- module(graph,
+          [ new_graph/2, open_world/3, has_world/2, add_op/4, add_given/5, free_op/4, publish/4, admit/3,
+            transform/5, pool_offer/4, pool/3, offers/4, world_cells/4, offered/3
+          ]).
+
+/** <module> Everything that one job could do, as a graph of operations and the values that they offer
+
+An Op is op(What, Args, Values, Weights), and is known by its number. What is one of
+
+  - read(Tool, Connection), enrich(Tool, Connection) or adapt(Adapter, Mappings), which the planner chooses
+  - named(Tool, Connection, Effect, Goal, Subject) or first(Goal), which the job asks for
+  - given(Source), only, choose(Goal), project(Field, Subject) or gate, which become no step: a job input or a
+    literal, a list's only item, one candidate for a goal, a field that the job follows, and the moment before
+    the first write
+
+An Offer is offer(Op, Output, Field, Value): that output, whole or by one Field. An Arg is arg(Name, Demand, Need, Uses),
+and a Demand stands for the offers that can fill it, which are looked up only once the graph is whole:
+
+  - slot(Slot), all that a slot holds; fitting(Slot), those that meet Need; same(Slot, Field, Value), those of one value
+  - offers(Offers), pool(Key), or in(World, Demand) for a world other than the op's
+
+Each subject has a world, so values about different subjects never meet. The world `[]` has the values that are about
+nobody, and every other may borrow from it.
+
+A graph grows in one of two modes. In forward(Cap), a value wakes each read that it completes the needs of, until the
+graph passes Cap and `too_big` is thrown. In backward(...), only the actions that scope.pl admits are added. Either way
+an op may turn out to be unreachable or forbidden; problem.pl settles that.
+
+The graph is a dict that is changed in place, and is restored by backtracking. It must never be copied.
+*/
+
+:- use_module(library(assoc)).
+:- use_module(index).
+:- use_module(values).
+
+%!  new_graph(+Settings:dict, -Graph) is det.
+%
+%   Settings has w, rules, mode, and the fields that the job reads.
+
+new_graph(Settings, Graph) :-
+    empty_assoc(Pools),
+    put_dict(_{count: 0, ops: [], free: 0, worlds: [], pools: Pools, radius: inf}, Settings, Graph),
+    get_dict(w, Graph, W),
+    (   starter(W, _, true)
+    ->  new_world(Graph, [], none, World),
+        start(Graph, World, true)
+    ;   true
+    ).
+
+%!  has_world(+Graph, +Name) is semidet.
+%!  open_world(+Graph, +Name, +Anchored:boolean) is det.
+%
+%   A world that no input anchors is about nothing in particular, so any record will do in it.
+
+has_world(Graph, Name) :-
+    world(Graph, Name, _).
+
+open_world(Graph, Name, Anchored) :-
+    (   Anchored == false
+    ->  new_world(Graph, Name, itself, World),
+        start(Graph, World, _)
+    ;   world(Graph, [], world(_, Borrowed, _, _))
+    ->  new_world(Graph, Name, Borrowed, _)
+    ;   new_world(Graph, Name, none, _)
+    ).
+
+%   world(Name, Cells, Fired, Borrowed): Cells has cell(Offers, Hooks, Memo) for each slot that is in use, and Fired a
+%   mark for each action. Borrowed is the cells of the world `[]`, or `none`, or `itself` where nothing anchors it.
+
+new_world(Graph, Name, Borrowed, World) :-
+    _{w: W, worlds: Worlds} :< Graph,
+    once(sizes(W, Slots, Actions)),
+    compound_name_arity(Cells, cells, Slots),
+    compound_name_arity(Fired, fired, Actions),
+    World = world(Name, Cells, Fired, Borrowed),
+    b_set_dict(worlds, Graph, [World|Worlds]).
+
+world(Graph, Name, World) :-
+    get_dict(worlds, Graph, Worlds),
+    World = world(Name, _, _, _),
+    memberchk(World, Worlds).
+
+%!  world_cells(+Graph, +Name, -Cells, -Borrowed) is det.
+
+world_cells(Graph, Name, Cells, Borrowed) :-
+    world(Graph, Name, world(_, Cells, _, Borrowed)).
+
+start(Graph, World, Free) :-
+    (   _{w: W, mode: forward(_)} :< Graph
+    ->  findall(Action, starter(W, Action, Free), Actions),
+        maplist(fire(Graph, World), Actions)
+    ;   true
+    ).
+
+%!  add_op(+Graph, +World, +Op, -Id) is det.
+
+add_op(Graph, World, Op, Id) :-
+    get_dict(count, Graph, Count),
+    Id is Count + 1,
+    (   get_dict(mode, Graph, forward(Cap)),
+        Id > Cap
+    ->  throw(too_big)
+    ;   b_set_dict(count, Graph, Id),
+        get_dict(ops, Graph, Ops),
+        b_set_dict(ops, Graph, [World-Op|Ops])
+    ).
+
+%!  free_op(+What, +Args, +Values, -Op) is det.
+
+free_op(What, Args, Values, op(What, Args, Values, weights(0, 0, 0, figures(0, 0, 0)))).
+
+%!  add_given(+Graph, +World, +Source, +Value, -Id) is det.
+
+add_given(Graph, World, Source, Value, Id) :-
+    free_op(given(Source), [], [Value], Op),
+    add_op(Graph, World, Op, Id),
+    get_dict(free, Graph, Free0),
+    Free is Free0 \/ 1 << Id,
+    b_set_dict(free, Graph, Free).
+
+%!  publish(+Graph, +World, +Id, +Gifts) is det.
+%
+%   Offer what op Id gives to everything in World.
+
+publish(Graph, Name, Id, Gifts) :-
+    world(Graph, Name, World),
+    give(Gifts, Id, World, Graph).
+
+give([], _, _, _).
+give([gift(Output, Value, Views, Narrowed)|Gifts], Id, World, Graph) :-
+    World = world(Name, Cells, _, _),
+    (   Name == [],
+        get_dict(w, Graph, W),
+        arg(1, Value, Type),
+        \+ subject_free(W, Type)
+    ->  true
+    ;   show(Views, Id, Output, Value, Cells, World, Graph),
+        (   Narrowed = [gift(_, Item, _, _)]
+        ->  free_op(only, [arg(source, offers([offer(Id, Output, [], Value)]), [], [])], [Item], Op),
+            add_op(Graph, Name, Op, Only),
+            give(Narrowed, Only, World, Graph)
+        ;   true
+        )
+    ),
+    give(Gifts, Id, World, Graph).
+
+show([], _, _, _, _, _, _).
+show([Field-Slots|Views], Id, Output, Value, Cells, World, Graph) :-
+    fill(Slots, offer(Id, Output, Field, Value), Cells, World, Graph),
+    show(Views, Id, Output, Value, Cells, World, Graph).
+
+fill([], _, _, _, _).
+fill([Slot|Slots], Offer, Cells, World, Graph) :-
+    arg(Slot, Cells, Cell),
+    (   nonvar(Cell)
+    ->  Cell = cell(Offers, Hooks, _),
+        setarg(1, Cell, [Offer|Offers])
+    ;   first_offer(Graph, World, Slot, Offer, Cell, Hooks)
+    ),
+    (   Hooks == []
+    ->  true
+    ;   maplist(hook(Graph, World, Offer), Hooks)
+    ),
+    fill(Slots, Offer, Cells, World, Graph).
+
+first_offer(Graph, World, Slot, Offer, cell([Offer], Hooks, _), Hooks) :-
+    (   get_dict(mode, Graph, forward(Cap))
+    ->  get_dict(w, Graph, W),
+        (   hooks(W, Slot, Hooks)
+        ->  true
+        ;   Hooks = []
+        ),
+        (   users(W, Slot, Users)
+        ->  length(Users, Count),
+            (   Count > Cap
+            ->  throw(too_big)
+            ;   World = world(_, Cells, _, Borrowed),
+                wake(Users, Cells, Borrowed, World, Graph)
+            )
+        ;   true
+        )
+    ;   Hooks = []
+    ).
+
+wake([], _, _, _, _).
+wake([Action-Slots|Users], Cells, Borrowed, World, Graph) :-
+    (   all_filled(Slots, Cells, Borrowed)
+    ->  fire(Graph, World, Action)
+    ;   true
+    ),
+    wake(Users, Cells, Borrowed, World, Graph).
+
+all_filled([], _, _).
+all_filled([Slot|Slots], Cells, Borrowed) :-
+    arg(Slot, Cells, Cell),
+    (   nonvar(Cell)
+    ->  true
+    ;   compound(Borrowed),
+        arg(Slot, Borrowed, Other),
+        nonvar(Other)
+    ),
+    all_filled(Slots, Cells, Borrowed).
+
+%!  admit(+Graph, +World, +Actions) is det.
+
+admit(Graph, Name, Actions) :-
+    world(Graph, Name, World),
+    maplist(fire(Graph, World), Actions).
+
+fire(Graph, World, Action) :-
+    World = world(_, _, Fired, _),
+    arg(Action, Fired, Mark),
+    (   var(Mark)
+    ->  Mark = fired,
+        get_dict(w, Graph, W),
+        once(action(W, Action, Op)),
+        fire_op(Op, Action, W, World, Graph)
+    ;   true
+    ).
+
+fire_op(Op, Action, W, World, Graph) :-
+    Op = op(What, Args, Values, _),
+    World = world(Name, Cells, _, Borrowed),
+    (   What \= read(_, _)
+    ->  Args = [arg(_, slot(Slot), _, _)|_],
+        arg(Slot, Cells, Cell),
+        (   var(Cell)
+        ->  Cell = cell([], [Action], _)
+        ;   Cell = cell(Offers, Hooks, _),
+            setarg(2, Cell, [Action|Hooks]),
+            maplist(replay(Graph, World, Action), Offers)
+        )
+    ;   Args == [],
+        Name \== [],
+        Borrowed \== itself
+    ->  true
+    ;   add_op(Graph, Name, Op, Id),
+        action_gifts(W, Action, Values, Gifts),
+        give(Gifts, Id, World, Graph)
+    ).
+
+replay(Graph, World, Action, Offer) :-
+    hook(Graph, World, Offer, Action).
+
+hook(Graph, World, Offer, Action) :-
+    World = world(Name, _, _, _),
+    (   transform(Graph, world(Name), Offer, Action, Made)
+    ->  (   Made = made(Op, Gifts)
+        ->  add_op(Graph, Name, Op, Id),
+            give(Gifts, Id, World, Graph)
+        ;   true
+        )
+    ;   true
+    ).
+
+%!  transform(+Graph, +Place, +Offer, +Action, -Made) is semidet.
+%
+%   Apply an adapter or an enrichment to Offer, or fail if that adds nothing of use. Sources that lead to the same value
+%   in one Place share an op: Made is made(Op, Gifts) for the first, and `known` for the rest.
+
+transform(Graph, Place, Offer, Action, Made) :-
+    _{w: W, fields: JobFields} :< Graph,
+    once(action(W, Action, op(What, [arg(Name, _, Need, Uses)|Args], [Declared|Others], Weights))),
+    Offer = offer(_, _, Field, Source),
+    result(What, W, JobFields, Field, Source, Declared, Result),
+    Key = made(Action, Place, Result),
+    pool_offer(Graph, Key, Offer, New),
+    (   New == true
+    ->  gifts(W, [Result], Gifts),
+        Made = made(op(What, [arg(Name, pool(Key), Need, Uses)|Args], [Declared|Others], Weights), Gifts)
+    ;   Made = known
+    ).
+
+result(adapt(_, Mappings), _, _, Field, v(_, Known, _), v(Type, _, Home), v(Type, Fields, Home)) :-
+    (   Field == []
+    ->  adapted_fields(Mappings, Known, Fields)
+    ;   adapted_fields(Mappings, [], Fields)
+    ).
+result(enrich(_, Connection), W, JobFields, [], Source, v(_, Provides, _), v(Type, Fields, Home)) :-
+    Source = v(Type, Known, Home),
+    added_fields(W, Connection, Provides, Source, Added),
+    include(matters(W, JobFields, Type), Added, Useful),
+    Useful \== [],
+    ord_union(Known, Useful, Fields).
+
+matters(W, JobFields, Type, Field) :-
+    (   memberchk(Field, JobFields)
+    ->  true
+    ;   field_is_read(W, Type, Field)
+    ).
+
+%!  pool_offer(+Graph, +Key, +Offer, -New:boolean) is det.
+%!  pool(+Graph, +Key, -Offers) is det.
+
+pool_offer(Graph, Key, Offer, New) :-
+    get_dict(pools, Graph, Pools0),
+    (   get_assoc(Key, Pools0, Pool)
+    ->  New = false,
+        arg(1, Pool, Offers),
+        setarg(1, Pool, [Offer|Offers])
+    ;   New = true,
+        put_assoc(Key, Pools0, pool([Offer]), Pools),
+        b_set_dict(pools, Graph, Pools)
+    ).
+
+pool(Graph, Key, Offers) :-
+    get_dict(pools, Graph, Pools),
+    (   get_assoc(Key, Pools, pool(Found))
+    ->  Offers = Found
+    ;   Offers = []
+    ).
+
+%!  offers(+Graph, +World, +Arg, -Offers) is det.
+
+offers(Graph, World, arg(_, Demand, Need, _), Offers) :-
+    demanded(Demand, Graph, World, Need, Offers).
+
+demanded(slot(Slot), Graph, Name, _, Offers) :-
+    world(Graph, Name, world(_, Cells, _, Borrowed)),
+    cell_offers(Cells, Slot, Own),
+    (   compound(Borrowed)
+    ->  cell_offers(Borrowed, Slot, Others),
+        append(Others, Own, Offers)
+    ;   Offers = Own
+    ).
+demanded(fitting(Slot), Graph, Name, Need, Offers) :-
+    demanded(slot(Slot), Graph, Name, Need, All),
+    get_dict(w, Graph, W),
+    include(offer_meets(W, Need), All, Offers).
+demanded(same(Slot, Field, Value), Graph, Name, Need, Offers) :-
+    demanded(slot(Slot), Graph, Name, Need, All),
+    include(offer_of(Field, Value), All, Offers).
+demanded(offers(Offers), _, _, _, Offers).
+demanded(pool(Key), Graph, _, _, Offers) :-
+    pool(Graph, Key, Offers).
+demanded(in(Name, Demand), Graph, _, Need, Offers) :-
+    demanded(Demand, Graph, Name, Need, Offers).
+
+cell_offers(Cells, Slot, Offers) :-
+    arg(Slot, Cells, Cell),
+    (   var(Cell)
+    ->  Offers = []
+    ;   arg(1, Cell, Offers)
+    ).
+
+offer_meets(W, Need, offer(_, _, Field, Value)) :-
+    meets(W, Field, Value, Need).
+
+offer_of(Field, Value, offer(_, _, Field, Value)).
+
+%!  offered(+Graph, ?World, -Offer) is nondet.
+
+offered(Graph, Name, Offer) :-
+    get_dict(worlds, Graph, Worlds),
+    member(world(Name, Cells, _, _), Worlds),
+    arg(_, Cells, Cell),
+    nonvar(Cell),
+    arg(1, Cell, Offers),
+    member(Offer, Offers).

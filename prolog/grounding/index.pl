@@ -1,0 +1,284 @@
+:- module(index,
+          [ build_index/1, sizes/3, action/3, users/3, hooks/3, starter/3, giver/4, completer/4, writer/3, relation/3,
+            type_slot/3, need_slot/3, gifts/3, action_gifts/4, field_is_read/3, tool_weights/2, tool_values/3
+          ]).
+
+/** <module> A catalog, arranged so that a plan touches only the part that concerns it
+
+An Action is the number of something that the planner may choose: a read at a connection, or an adapter. It stands for
+op(What, Args, Values, Weights), as graph.pl describes.
+
+A Slot is the number of a need. Each type has three, for any value, list and page of it; a tool input that also asks
+for fields or a home has a refinement of one of those.
+
+  - users(W, Slot, Users): each is Action-OtherSlots, a plain read that needs Slot
+  - hooks(W, Slot, Actions): the adapters and enrichments that can start from a value in Slot
+  - starter(W, Action, Free): a read that needs nothing; Free is true if it gives something free of any subject
+  - giver(W, Type, Connection, Action): a plain read or, at `[]`, an adapter that declares this type or its container
+  - completer(W, Type, Connection, Action): an enrichment of this type; Connection is `[]` if it takes any home
+  - writer(W, Type, Tool): a write that gives this type or a subtype, or that gives nothing and takes one
+  - relation(W, Name, Tool): a read that follows the relationship Name
+*/
+
+:- use_module('../facts').
+:- use_module('../lookups').
+:- use_module(values).
+
+:- dynamic sizes/3, kind/4, refinement/5, action/3, users/3, hooks/3, starter/3, giver/4, completer/4, writer/3,
+           relation/3, read_field/3, known_gifts/3.
+
+facts:workspace_fact(W, index:Fact) :-
+    member(Name/Arity, [ sizes/3, kind/4, refinement/5, action/3, users/3, hooks/3, starter/3, giver/4, completer/4,
+                         writer/3, relation/3, read_field/3, known_gifts/3
+                       ]),
+    functor(Fact, Name, Arity),
+    arg(1, Fact, W).
+
+%!  build_index(+W) is det.
+
+build_index(W) :-
+    Counts = counts(0, 0),
+    forall(type(W, Id, Parent, _, _, _), number_type(W, Counts, Id, Parent)),
+    setup_call_cleanup(trie_new(Seen),
+                       findall(Entry, entry(scribe(W, Counts, Seen), Entry), Entries),
+                       trie_destroy(Seen)),
+    keysort(Entries, Sorted),
+    group_pairs_by_key(Sorted, Groups),
+    forall(member(Key-Members, Groups), note_group(Key, W, Members)),
+    Counts = counts(Slots, Actions),
+    assertz(sizes(W, Slots, Actions)).
+
+number_type(W, Counts, Id, Parent) :-
+    next(1, Counts, 3, Slot),
+    assertz(kind(W, Id, Slot, Parent)).
+
+next(Which, Counts, Width, First) :-
+    arg(Which, Counts, Last),
+    First is Last + 1,
+    Now is Last + Width,
+    nb_setarg(Which, Counts, Now).
+
+note_group(users(Slot), W, Users) :-
+    assertz(users(W, Slot, Users)).
+note_group(hooks(Slot), W, Actions) :-
+    assertz(hooks(W, Slot, Actions)).
+
+entry(Scribe, Entry) :-
+    Scribe = scribe(W, _, _),
+    tool(W, Tool, Connector, Effect, Inputs, Outputs, Figures, Traits),
+    (   Effect \== read
+    ->  note_writer(W, Tool, Inputs, Outputs),
+        fail
+    ;   memberchk(relationship(Name), Traits)
+    ->  assertz(relation(W, Name, Tool)),
+        fail
+    ;   \+ memberchk(input(_, _, _, _, [from_job]), Inputs),
+        Outputs \== [],
+        (   connection(W, _, Connector)
+        ->  connection(W, Connection, Connector)
+        ;   Connection = Connector
+        ),
+        tool_values(Outputs, Connection, Values),
+        tool_weights(Figures, Weights),
+        read_op(Traits, Tool, Connection, Inputs, What, Taken),
+        maplist(input_arg(Scribe, Connection, Outputs), Taken, Args),
+        action_entry(Scribe, op(What, Args, Values, Weights), Entry)
+    ).
+entry(Scribe, Entry) :-
+    Scribe = scribe(W, _, _),
+    adapter(W, Name, Source, Target, Anchor, Mappings, figures(Cost, Latency, Confidence)),
+    exclude(==([]), [Anchor], Fields),
+    need_arg(Scribe, source, need(Source, Fields, any, []), [], Arg),
+    forall(( member(_-Reads, Mappings), member(Field, Reads) ), note_read(Scribe, Source, Field)),
+    Risk is 1 - Confidence,
+    tool_weights(figures(Cost, Latency, Risk), Weights),
+    action_entry(Scribe, op(adapt(Name, Mappings), [Arg], [v(Target, [], draft)], Weights), Entry).
+
+%   The record that an enrichment completes is its first argument.
+
+read_op(Traits, Tool, Connection, Inputs, What, Taken) :-
+    (   memberchk(enriches(Name), Traits)
+    ->  What = enrich(Tool, Connection),
+        Record = input(Name, _, _, _, _),
+        selectchk(Record, Inputs, Others),
+        include(required, Others, Required),
+        Taken = [Record|Required]
+    ;   What = read(Tool, Connection),
+        include(required, Inputs, Taken)
+    ).
+
+required(input(_, _, _, _, [])).
+
+input_arg(Scribe, Connection, Outputs, Input, Arg) :-
+    Scribe = scribe(W, _, _),
+    Input = input(Name, _, _, Uses, _),
+    input_need(W, Connection, Outputs, Input, Need),
+    need_arg(Scribe, Name, Need, Uses, Arg).
+
+need_arg(Scribe, Name, Need, Uses, arg(Name, slot(Slot), Need, Uses)) :-
+    Scribe = scribe(W, Counts, Seen),
+    Need = need(Type, Fields, Place, _),
+    type_slot(W, Type, Plain),
+    (   Fields-Place == []-any
+    ->  Slot = Plain
+    ;   trie_lookup(Seen, Need, Slot)
+    ->  true
+    ;   next(1, Counts, 1, Slot),
+        trie_insert(Seen, Need, Slot),
+        place_connection(Place, Connection),
+        assertz(refinement(W, Plain, Connection, Slot, Need)),
+        forall(member(Field, Fields), note_read(Scribe, Type, Field))
+    ).
+
+place_connection(any, []).
+place_connection(usable_at(Connection), Connection).
+
+note_read(scribe(W, _, Seen), Type, Field) :-
+    item(Type, Id),
+    (   trie_insert(Seen, Id-Field, 0)
+    ->  assertz(read_field(W, Id, Field))
+    ;   true
+    ).
+
+action_entry(scribe(W, Counts, _), Op, Entry) :-
+    next(2, Counts, 1, Action),
+    assertz(action(W, Action, Op)),
+    Op = op(What, Args, Values, _),
+    placed(What, W, Action, Args, Values, Entry).
+
+placed(read(_, Connection), W, Action, Args, Values, users(Slot)-(Action-Others)) :-
+    note_giver(Values, W, Connection, Action),
+    (   Args == []
+    ->  (   member(v(Type, _, _), Values),
+            subject_free(W, Type)
+        ->  assertz(starter(W, Action, true))
+        ;   assertz(starter(W, Action, false))
+        ),
+        fail
+    ;   arg_slots(Args, Repeated),
+        sort(Repeated, Slots),
+        select(Slot, Slots, Others)
+    ).
+placed(enrich(_, _), W, Action, [arg(_, slot(Slot), need(Type, _, Place, _), _)|_], _, hooks(Slot)-Action) :-
+    item(Type, Id),
+    place_connection(Place, Connection),
+    assertz(completer(W, Id, Connection, Action)).
+placed(adapt(_, _), W, Action, [arg(_, slot(Slot), _, _)], Values, hooks(Slot)-Action) :-
+    note_giver(Values, W, [], Action).
+
+arg_slots([], []).
+arg_slots([arg(_, slot(Slot), _, _)|Args], [Slot|Slots]) :-
+    arg_slots(Args, Slots).
+
+note_giver([], _, _, _).
+note_giver([v(Type, _, _)|Values], W, Connection, Action) :-
+    item(Type, Id),
+    assertz(giver(W, Id, Connection, Action)),
+    note_giver(Values, W, Connection, Action).
+
+note_writer(W, Tool, Inputs, Outputs) :-
+    findall(Type,
+            (   (   Outputs == []
+                ->  member(input(_, Own, _, _, _), Inputs)
+                ;   member(output(Own, _), Outputs)
+                ),
+                item(Own, Id),
+                ancestor(W, Id, Type)
+            ),
+            Repeated),
+    sort(Repeated, Types),
+    forall(member(Type, Types), assertz(writer(W, Type, Tool))).
+
+%!  tool_values(+Outputs, +Connection, -Values) is det.
+
+tool_values([], _, []).
+tool_values([output(Type, Provides)|Outputs], Connection, [v(Type, Provides, at(Connection))|Values]) :-
+    tool_values(Outputs, Connection, Values).
+
+%!  tool_weights(+Figures, -Weights) is det.
+%
+%   Weights is weights(Cost, Latency, Hazard, Figures), in whole units so that sums are exact. Hazard is -log(1 - risk),
+%   which adds up along a plan.
+
+tool_weights(Figures, weights(Nanocredits, Nanoseconds, Hazard, Figures)) :-
+    Figures = figures(Cost, Latency, Risk),
+    Nanocredits is round(rationalize(Cost) * 1_000_000_000),
+    Nanoseconds is round(rationalize(Latency) * 1_000_000),
+    Hazard is round(-log(max(1 - Risk, 1.0e-300)) * 1.0e11).
+
+%!  type_slot(+W, +Type, -Slot) is semidet.
+
+type_slot(W, Type, Slot) :-
+    item(Type, Id),
+    kind(W, Id, First, _), !,
+    (   atom(Type)
+    ->  Slot = First
+    ;   Type = list(_)
+    ->  Slot is First + 1
+    ;   Slot is First + 2
+    ).
+
+%!  need_slot(+W, +Need, -Slot) is semidet.
+%
+%   Every value that meets Need is in Slot.
+
+need_slot(W, need(Type, _, _, _), Slot) :-
+    type_slot(W, Type, Slot).
+
+%!  field_is_read(+W, +Type, +Field) is semidet.
+%
+%   Knowing Field of a Type could let some action run.
+
+field_is_read(W, Type, Field) :-
+    item(Type, Id),
+    (   type(W, Id, _, _, Keys, _),
+        memberchk(Field, Keys)
+    ;   ancestor(W, Id, Ancestor),
+        read_field(W, Ancestor, Field)
+    ), !.
+
+%!  action_gifts(+W, +Action, +Values, -Gifts) is det.
+%
+%   gifts/3, worked out once for each action that some plan reaches.
+
+action_gifts(W, Action, Values, Gifts) :-
+    (   known_gifts(W, Action, Gifts)
+    ->  true
+    ;   gifts(W, Values, Gifts),
+        assertz(known_gifts(W, Action, Gifts))
+    ).
+
+%!  gifts(+W, +Values, -Gifts) is det.
+%
+%   Gifts has gift(Output, Value, Views, Narrowed) for each value. Views has Field-Slots for each view of it. For a
+%   list, Narrowed is the gifts of its only item.
+
+gifts(W, Values, Gifts) :-
+    foldl(gift(W), Values, Gifts, 0, _).
+
+gift(W, Value, gift(Output, Value, Views, Narrowed), Output, Next) :-
+    Next is Output + 1,
+    findall(Field-Slots,
+            ( view(W, Value, Field, Type),
+              findall(Slot, filled(W, Type, Field, Value, Slot), Slots)
+            ),
+            Views),
+    (   Value = v(list(Item), Fields, Home)
+    ->  gifts(W, [v(Item, Fields, Home)], Narrowed)
+    ;   Narrowed = []
+    ).
+
+filled(W, Type, Field, Value, Slot) :-
+    ancestor(W, Type, Ancestor),
+    type_slot(W, Ancestor, Plain),
+    (   Slot = Plain
+    ;   Value = v(_, _, Home),
+        refined_for(Home, Connection),
+        refinement(W, Plain, Connection, Slot, Need),
+        meets(W, Field, Value, Need)
+    ).
+
+refined_for(anywhere, _).
+refined_for(draft, []).
+refined_for(at(Home), Connection) :-
+    member(Connection, [[], Home]).

@@ -1,0 +1,213 @@
+:- module(named, [write_op/7, read_op/6, subject_world/3]).
+
+/** <module> Steps that a job names: its writes, its fixed reads and its relationships
+
+Earlier lists the goals that a step may take from, as earlier(Name, Type, Lane); see lanes.pl.
+*/
+
+:- use_module('../facts').
+:- use_module('../lookups').
+:- use_module('../checks/check_arguments', [set_target/5]).
+:- use_module(graph).
+:- use_module(index).
+:- use_module(lanes).
+:- use_module(permits).
+:- use_module(problem).
+:- use_module(scope).
+:- use_module(values).
+
+%!  subject_world(+Goal, +Earlier, -World) is semidet.
+%
+%   Goal says what it is about.
+
+subject_world(Goal, Earlier, World) :-
+    _{name: Name, about: About, from: From, follow: Follow} :< Goal,
+    (   About \== []
+    ->  atom_concat($, About, World)
+    ;   Follow \== []
+    ->  World = Name
+    ;   memberchk(earlier(From, _, lane(_, World, _)), Earlier)
+    ).
+
+%!  write_op(+Graph, +Goal, +Earlier, +After:list, +Target, -World, -Op) is semidet.
+%
+%   Op carries out Goal at Target, once the args After are filled. Throws ambiguous_source if two goals tie.
+
+write_op(Graph, Goal, Earlier, After, Tool-Connection, World, Op) :-
+    get_dict(w, Graph, W),
+    _{name: Name, verb: Verb} :< Goal,
+    call_parts(Graph, Goal, Earlier, Tool-Connection, Set, Open, Values, Weights),
+    (   subject_world(Goal, Earlier, World)
+    ->  include(about(World), Earlier, Eligible)
+    ;   Eligible = Earlier
+    ),
+    include(for_goals(W), Open, Askable),
+    maplist(supplied(Graph, Goal, Eligible), Askable, Supplies),
+    one_subject(Name, Supplies, World),
+    convlist(write_arg(Graph, World), Supplies, Args0),
+    append([Args0, Set, After], Args),
+    Op = op(named(Tool, Connection, Verb, Name, World), Args, Values, Weights).
+
+about(World, earlier(_, _, lane(_, World, _))).
+
+for_goals(W, open(arg(_, _, need(Type, _, _, _), _), Traits)) :-
+    (   Traits == []
+    ->  true
+    ;   Traits == [optional],
+        has_trait(W, Type, record)
+    ).
+
+%   A supply is from(Arg, Goal, World), or the open input itself where no goal can supply it.
+
+supplied(Graph, Goal, Eligible, Open, Supply) :-
+    _{name: Name, from: From} :< Goal,
+    Open = open(Arg, _),
+    Arg = arg(Input, Demand, Need, _),
+    partition(called(From), Eligible, Preferred, Others),
+    (   member(Suppliers, [Preferred, Others]),
+        member(Way, [itself, key, adapted]),
+        maplist(prepare(Way, Graph), Suppliers),
+        convlist(supplier(Graph, Way, Need), Suppliers, Found),
+        Found \== []
+    ->  (   Found = [earlier(Supplier, _, lane(_, World, _))-Offers]
+        ->  Demand = offers(Offers),
+            Supply = from(Arg, Supplier, World)
+        ;   findall(Tied, member(earlier(Tied, _, _)-_, Found), Latest),
+            reverse(Latest, Names),
+            throw(failure(ambiguous_source(Name, Input, Names)))
+        )
+    ;   Supply = Open
+    ).
+
+called(Name, earlier(Name, _, _)).
+
+prepare(Way, Graph, earlier(Name, _, Lane)) :-
+    (   Way == adapted
+    ->  open_adapters(Graph, Name, Lane)
+    ;   true
+    ).
+
+supplier(Graph, Way, Need, Earlier, Earlier-Offers) :-
+    Earlier = earlier(Name, _, _),
+    (   Way == adapted
+    ->  lane_offers(Graph, adapted(Name), Need, Offers)
+    ;   lane_offers(Graph, own(Name), Need, Direct),
+        partition(whole, Direct, Wholes, Keys),
+        memberchk(Way-Offers, [itself-Wholes, key-Keys])
+    ),
+    Offers \== [],
+    live(Graph, Offers, [_|_], _).
+
+whole(offer(_, _, [], _)).
+
+one_subject(Goal, Supplies, World) :-
+    findall(Subject-(Input-Supplier), member(from(arg(Input, _, _, _), Supplier, Subject), Supplies), Found),
+    (   Found = [World-(_-First)|Rest]
+    ->  (   member(Other-(Input-Second), Rest),
+            Other \== World
+        ->  throw(failure(ambiguous_source(Goal, Input, [First, Second])))
+        ;   true
+        )
+    ;   var(World)
+    ->  World = job
+    ;   true
+    ).
+
+write_arg(_, _, from(Arg, _, _), Arg).
+write_arg(Graph, World, open(Arg, []), Arg) :-
+    searched(Graph, World, Arg).
+
+searched(Graph, World, arg(_, fitting(Slot), Need, _)) :-
+    get_dict(w, Graph, W),
+    need_slot(W, Need, Slot),
+    cover(Graph, World, Need).
+
+%!  read_op(+Graph, +Goal, +Earlier, +World, +Target, -Op) is semidet.
+%
+%   Op is Target with the goal's `set`, giving values about World. A relationship is fed by the goal that it follows.
+
+read_op(Graph, Goal, Earlier, World, Tool-Connection, Op) :-
+    get_dict(w, Graph, W),
+    _{name: Name, follow: Follow} :< Goal,
+    call_parts(Graph, Goal, Earlier, Tool-Connection, Set, Open, Values, Weights),
+    convlist(required_arg, Open, Required),
+    (   tool(W, Tool, _, _, _, _, _, Traits),
+        memberchk(relationship(_), Traits)
+    ->  Follow = Followed-_,
+        memberchk(earlier(Followed, _, lane(Lane, Source, _)), Earlier),
+        maplist(fed(Graph, Lane, Source), Required, Args0),
+        memberchk(arg(_, offers(_), _, _), Args0)
+    ;   maplist(searched(Graph, World), Required),
+        Args0 = Required
+    ),
+    append(Args0, Set, Args),
+    Op = op(named(Tool, Connection, read, Name, World), Args, Values, Weights).
+
+required_arg(open(Arg, []), Arg).
+
+fed(Graph, Lane, World, arg(Name, _, Need, Uses), arg(Name, Demand, Need, Uses)) :-
+    lane_offers(Graph, Lane, Need, Offers),
+    (   Offers \== []
+    ->  Demand = offers(Offers)
+    ;   searched(Graph, World, arg(Name, Found, Need, Uses)),
+        Demand = in(World, Found)
+    ).
+
+%   Set has the args that the goal sets, and Open has open(Arg, Traits), its demand unbound, for each other input.
+
+call_parts(Graph, Goal, Earlier, Tool-Connection, Set, Open, Values, Weights) :-
+    get_dict(w, Graph, W),
+    get_dict(set, Goal, Settings),
+    once(tool(W, Tool, _, _, Inputs, Outputs, Figures, Traits)),
+    exclude(set_in(Settings), Inputs, Unset),
+    \+ memberchk(input(_, _, _, _, [from_job]), Unset),
+    maplist(open_input(W, Connection, Outputs), Unset, Open),
+    maplist(set_arg(Graph, Earlier, Connection, contract(Inputs, Outputs, Traits)), Settings, Set),
+    tool_values(Outputs, Connection, Values),
+    tool_weights(Figures, Weights).
+
+set_in(Settings, input(Name, _, _, _, _)) :-
+    memberchk(Name-_, Settings).
+
+open_input(W, Connection, Outputs, Input, open(arg(Name, _, Need, Uses), Traits)) :-
+    Input = input(Name, _, _, Uses, Traits),
+    input_need(W, Connection, Outputs, Input, Need).
+
+set_arg(Graph, Earlier, Connection, Contract, Name-Setting, arg(set(Name), offers(Offers), Need, Uses)) :-
+    _{w: W, rules: Rules} :< Graph,
+    once(set_target(W, Contract, Name, Input, Datum)),
+    Input = input(_, Type, Fields, Uses, _),
+    input_need(W, Connection, [], Input, Need),
+    forall(( Datum = value(_) -> sent(W, [], Type, Fields, Sent) ; Sent = Datum ),
+           datum_permitted(Rules, Connection, Sent)),
+    set_offers(Setting, Graph, Earlier, Need, Uses, Found),
+    include(can_set(W, Need), Found, Offers).
+
+set_offers(literal(Text), Graph, _, need(Type, Needed, _, _), Uses, [offer(Id, 0, [], Value)]) :-
+    ord_union(Needed, Uses, Fields),
+    Value = v(Type, Fields, anywhere),
+    add_given(Graph, job, literal(Text), Value, Id).
+set_offers(ref(Name, Field), Graph, Earlier, _, _, Offers) :-
+    get_dict(inputs, Graph, Inputs),
+    (   memberchk(Name-Value, Inputs)
+    ->  add_given(Graph, job, input(Name), Value, Id),
+        Offers = [offer(Id, 0, Field, Value)]
+    ;   memberchk(earlier(Name, Type, _), Earlier),
+        lane_offers(Graph, own(Name), need(Type, [], any, []), Found),
+        op_table(Graph, Table),
+        convlist(result_field(Table, Field), Found, Offers)
+    ).
+
+result_field(Table, Field, offer(Id, Output, [], Value), offer(Id, Output, Field, Value)) :-
+    arg(Id, Table, _-op(choose(_), _, _, _)).
+
+can_set(W, need(Wanted, Needed, Place, _), offer(_, _, Field, Value)) :-
+    Value = v(Record, Fields, Home),
+    (   Field == []
+    ->  Type-Known = Record-Fields
+    ;   memberchk(Field, Fields),
+        once(property(W, Record, Field, Type, _, _)),
+        given_fields(W, Type, default, Known)
+    ),
+    settable(W, Type, Wanted),
+    meets(W, [], v(Wanted, Known, Home), need(Wanted, Needed, Place, [])).

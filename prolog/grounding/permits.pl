@@ -1,0 +1,94 @@
+:- module(permits, [job_rules/4, name_connection/3, tool_at/3, tool_permitted/3, op_permitted/2, guarded/3,
+                    may_send/5, datum_permitted/3]).
+
+/** <module> What policy, and the caller's options, let a plan use
+
+Rules is rules(W, Policy, Strict, Options), where Strict is false if policy cannot refuse an ordinary read.
+*/
+
+:- use_module('../facts').
+:- use_module('../lookups').
+:- use_module('../policy').
+:- use_module(values).
+
+%!  job_rules(+W, +Policy, +Options, -Rules) is det.
+
+job_rules(W, Policy, Options, rules(W, Policy, Strict, Options)) :-
+    (   unrestricted(Policy)
+    ->  Strict = false
+    ;   Strict = true
+    ).
+
+%!  name_connection(+Connection, +Rules0, -Rules) is det.
+
+name_connection(Connection, rules(W, Policy0, _, Options), Rules) :-
+    naming(Connection, Policy0, Policy),
+    job_rules(W, Policy, Options, Rules).
+
+%!  tool_at(+Rules, +Tool, ?Connection) is nondet.
+
+tool_at(Rules, Tool, Connection) :-
+    Rules = rules(W, _, _, _),
+    once(tool(W, Tool, Connector, _, _, _, _, _)),
+    (   connection(W, _, Connector)
+    ->  connection(W, Connection, Connector)
+    ;   Connection = Connector
+    ),
+    tool_permitted(Rules, Tool, Connection).
+
+%!  tool_permitted(+Rules, +Tool, +Connection) is semidet.
+
+tool_permitted(rules(W, Policy, Strict, Options), Tool, Connection) :-
+    once(tool(W, Tool, Connector, Effect, _, _, _, Traits)),
+    \+ left_out(Options, Tool),
+    (   instance(W, Connector, Connection)
+    ->  \+ ( memberchk(runnable, Options), \+ runnable(W, Tool, Connection) )
+    ;   memberchk(dormant, Options)
+    ),
+    (   Strict-Effect == false-read,
+        \+ memberchk(destructive, Traits)
+    ->  true
+    ;   \+ tool_refusal(W, Policy, Tool, Connection, _)
+    ).
+
+left_out(Options, Name) :-
+    memberchk(without(Names), Options),
+    memberchk(Name, Names).
+
+%!  op_permitted(+Rules, +What) is semidet.
+
+op_permitted(Rules, What) :-
+    (   chosen_call(What, Tool, Connection)
+    ->  tool_permitted(Rules, Tool, Connection)
+    ;   What = adapt(Name, _)
+    ->  Rules = rules(W, Policy, _, Options),
+        \+ left_out(Options, Name),
+        once(adapter(W, Name, _, _, _, _, figures(_, _, Confidence))),
+        \+ adapter_refusal(Policy, Confidence, _)
+    ;   true
+    ).
+
+chosen_call(read(Tool, Connection), Tool, Connection).
+chosen_call(enrich(Tool, Connection), Tool, Connection).
+
+%!  guarded(+Rules, +What, -Connection) is semidet.
+%
+%   What calls Connection, to which policy might not let personal data go.
+
+guarded(rules(W, _, true, _), What, Connection) :-
+    (   chosen_call(What, _, Connection)
+    ->  true
+    ;   What = named(_, Connection, _, _, _)
+    ),
+    once(connection(W, Connection, _)).
+
+%!  may_send(+Rules, +Connection, +Field, +Type, +Fields) is semidet.
+
+may_send(Rules, Connection, Field, Type, Fields) :-
+    Rules = rules(W, _, _, _),
+    forall(sent(W, Field, Type, Fields, Datum), datum_permitted(Rules, Connection, Datum)).
+
+%!  datum_permitted(+Rules, +Connection, +Datum) is semidet.
+
+datum_permitted(rules(W, Policy, _, _), Connection, Datum) :-
+    \+ personal_refusal(W, Policy, Connection, Datum, _).

@@ -1,0 +1,182 @@
+:- module(problem, [problem/3, live/4, allowed_offers/5, op_table/2]).
+
+/** <module> From a graph to the bare problem that the search solves
+
+A Problem is problem(Goal, Nodes), in which only permitted and reachable ops are left. A Node is
+node(Id, Needs, Op). A need is the bitset of the ops that can meet it, and Goal is a list of needs. Needs that the job's
+own inputs meet are left out, and so is any that has all the suppliers of another, for it is met along with that one.
+*/
+
+:- use_module('../search/bitsets').
+:- use_module('../search/reachability').
+:- use_module(graph).
+:- use_module(permits).
+
+%!  op_table(+Graph, -Table) is det.
+%
+%   The Nth argument of Table is World-Op for op N.
+
+op_table(Graph, Table) :-
+    get_dict(ops, Graph, Latest),
+    reverse(Latest, Ops),
+    compound_name_arguments(Table, ops, Ops).
+
+%!  problem(+Graph, +Answers:list, -Problem) is det.
+%
+%   Answers are args. Problem is unmet(Name) if nothing can fill one of them.
+
+problem(Graph, Answers, Problem) :-
+    maplist(answer_need(Graph), Answers, Named),
+    pairs_values(Named, Wanted),
+    reachable(Graph, Wanted, Alive, Nodes),
+    (   member(Name-Need, Named),
+        Need /\ Alive =:= 0
+    ->  Problem = unmet(Name)
+    ;   get_dict(free, Graph, Free),
+        exclude(intersects(Free), Wanted, Open),
+        narrowed(Open, Alive, Goal),
+        Problem = problem(Goal, Nodes)
+    ).
+
+answer_need(Graph, Arg, Name-Need) :-
+    arg(1, Arg, Name),
+    offers(Graph, job, Arg, Offers),
+    suppliers(Offers, 0, Need).
+
+%!  live(+Graph, +Offers, -Live, -Alive) is det.
+%
+%   Live are those of Offers that some permitted plan can make, and Alive is a bitset that has their ops.
+
+live(Graph, Offers, Live, Alive) :-
+    suppliers(Offers, 0, Need),
+    findall(Found, alive_for(Graph, Need, Found), [Alive]),     % backtracking forgets the memos, which would go stale
+    include(offered_by(Alive), Offers, Live).
+
+alive_for(Graph, Need, Alive) :-
+    get_dict(free, Graph, Free),
+    Costly is Need /\ \Free,
+    reachable(Graph, [Costly], Alive, _).
+
+offered_by(Ops, offer(Id, _, _, _)) :-
+    getbit(Ops, Id) =:= 1.
+
+reachable(Graph, Wanted, Alive, Nodes) :-
+    _{free: Free, rules: Rules} :< Graph,
+    op_table(Graph, Table),
+    exclude(intersects(Free), Wanted, Open),
+    union_of(Open, Roots),
+    gather(Roots, Roots, gatherer(Graph, Table, Rules, Free), Found, Seen),
+    sort(1, @<, Found, Ordered),
+    runnable_ops(Ordered, Free, Alive, _),
+    (   Seen /\ \Alive =:= 0
+    ->  Nodes = Ordered
+    ;   keep_ops(Ordered, Alive, Nodes)
+    ).
+
+gather(Waiting, Seen0, Gatherer, Nodes, Seen) :-
+    (   Waiting =:= 0
+    ->  Nodes-Seen = []-Seen0
+    ;   Id is msb(Waiting),
+        (   node(Gatherer, Id, Node)
+        ->  Nodes = [Node|Rest],
+            arg(2, Node, Needs),
+            union_of(Needs, Suppliers),
+            Next is Waiting xor (1 << Id) \/ (Suppliers /\ \Seen0),
+            Seen1 is Seen0 \/ Suppliers
+        ;   Nodes = Rest,
+            Next is Waiting xor (1 << Id),
+            Seen1 = Seen0
+        ),
+        gather(Next, Seen1, Gatherer, Rest, Seen)
+    ).
+
+node(Gatherer, Id, node(Id, Needs, Op)) :-
+    Gatherer = gatherer(Graph, Table, Rules, Free),
+    arg(Id, Table, World-Op),
+    Op = op(What, Args, _, _),
+    op_permitted(Rules, What),
+    world_cells(Graph, World, Cells, Borrowed),
+    (   atom(Borrowed),
+        \+ guarded(Rules, What, _)
+    ->  plain_needs(Args, Graph, World, Cells, Free, Sets)
+    ;   maplist(allowed_offers(Graph, World, What), Args, Offers),
+        maplist(supplier_set, Offers, Each),
+        anchored(What, Borrowed, Table, Offers, Each, All),
+        exclude(intersects(Free), All, Sets)
+    ),
+    \+ memberchk(0, Sets),
+    minimal(Sets, Needs).
+
+%   Many ops ask for one slot, so its suppliers are kept in its cell.
+
+plain_needs([], _, _, _, _, []).
+plain_needs([Arg|Args], Graph, World, Cells, Free, Needs) :-
+    (   Arg = arg(_, slot(Slot), _, _)
+    ->  arg(Slot, Cells, Cell),
+        nonvar(Cell),
+        Cell = cell(Offers, _, Need)
+    ;   offers(Graph, World, Arg, Offers)
+    ),
+    (   nonvar(Need)
+    ->  true
+    ;   suppliers(Offers, 0, Set),
+        (   Set /\ Free =:= 0
+        ->  Need = Set
+        ;   Need = held
+        )
+    ),
+    (   Need == held
+    ->  Needs = Rest
+    ;   Needs = [Need|Rest]
+    ),
+    plain_needs(Args, Graph, World, Cells, Free, Rest).
+
+%   A read is about its world's subject only if some input is, so one that could borrow them all has a further need.
+
+anchored(What, Borrowed, Table, Offers, Needs0, Needs) :-
+    (   What = read(_, _),
+        compound(Borrowed),
+        forall(member(Some, Offers), ( member(Offer, Some), borrowed(Table, Offer) ))
+    ->  append(Offers, All),
+        exclude(borrowed(Table), All, Own),
+        suppliers(Own, 0, Anchor),
+        Needs = [Anchor|Needs0]
+    ;   Needs = Needs0
+    ).
+
+borrowed(Table, offer(Id, _, _, _)) :-
+    arg(Id, Table, []-_).
+
+supplier_set(Offers, Set) :-
+    suppliers(Offers, 0, Set).
+
+suppliers([], Set, Set).
+suppliers([offer(Id, _, _, _)|Offers], Set0, Set) :-
+    Set1 is Set0 \/ 1 << Id,
+    suppliers(Offers, Set1, Set).
+
+%!  allowed_offers(+Graph, +World, +What, +Arg, -Offers) is det.
+%
+%   Offers can fill Arg of an op, without sending its connection what policy keeps from it.
+
+allowed_offers(Graph, World, What, Arg, Offers) :-
+    offers(Graph, World, Arg, All),
+    get_dict(rules, Graph, Rules),
+    (   Arg = arg(Name, _, need(_, Fields, _, _), _),
+        Name \= answer(_, _),
+        guarded(Rules, What, Connection)
+    ->  maplist(offer_datum, All, Repeated),
+        sort(Repeated, Data),
+        exclude(sendable(Rules, Connection, Fields), Data, Refused),
+        exclude(offer_among(Refused), All, Offers)
+    ;   Offers = All
+    ).
+
+offer_datum(offer(_, _, Field, v(Type, _, _)), Field-Type).
+
+sendable(Rules, Connection, Fields, Field-Type) :-
+    may_send(Rules, Connection, Field, Type, Fields).
+
+offer_among(Data, Offer) :-
+    offer_datum(Offer, Datum),
+    memberchk(Datum, Data).

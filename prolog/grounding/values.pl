@@ -1,0 +1,139 @@
+:- module(values,
+          [ view/4, meets/4, input_need/5, subject_free/2, given_fields/4, required_fields/3,
+            adapted_fields/3, added_fields/5, sent/5
+          ]).
+
+/** <module> Values, and the needs that they meet
+
+A Value is v(Type, Fields, Home). Home is at(Connection), `draft`, or `anywhere` for a job input that names no place.
+A value's subject is not part of it: each subject has a world of its own (see graph.pl).
+
+A Need is need(Type, Fields, Place, Of). Place is `any`, at(Connection), or usable_at(Connection), which also takes the
+caller's word. For a tool that takes a bare id, Of lists the record types that the tool gives; otherwise it is empty.
+*/
+
+:- use_module('../facts').
+:- use_module('../lookups').
+
+%!  view(+W, +Value, -Field, -Type) is multi.
+%
+%   Value can be used as a Type: whole, when Field is `[]`, or by its key Field.
+
+view(_, v(Type, _, _), [], Type).
+view(W, v(Record, Fields, _), Key, Type) :-
+    Fields \== [],
+    once(type(W, Record, _, _, Keys, _)),
+    member(Key, Keys),
+    memberchk(Key, Fields),
+    once(property(W, Record, Key, Type, _, _)),
+    Type \== [].
+
+%!  meets(+W, +Field, +Value, +Need) is semidet.
+
+meets(W, Field, v(Type, Fields, Home), need(Wanted, Needed, Place, Of)) :-
+    fits(Place, Home),
+    (   Field == []
+    ->  ord_subset(Needed, Fields),
+        is_a(W, Type, Wanted)
+    ;   Needed == [],
+        once(property(W, Type, Field, KeyType, _, _)),
+        is_a(W, KeyType, Wanted),
+        (   bare_id(KeyType)
+        ->  once(( member(Given, Of), ( is_a(W, Given, Type) ; is_a(W, Type, Given) ) ))
+        ;   true
+        )
+    ).
+
+fits(any, _).
+fits(at(Connection), at(Connection)).
+fits(usable_at(Connection), Home) :-
+    (   Home == anywhere
+    ->  true
+    ;   Home == at(Connection)
+    ).
+
+bare_id('core.entity_ref@1').
+
+%!  input_need(+W, +Connection, +Outputs, +Input, -Need) is det.
+%
+%   Need is what a tool that gives Outputs asks of its Input at Connection.
+
+input_need(W, Connection, Outputs, input(_, Type, Fields, _, _), need(Type, Fields, Place, Of)) :-
+    (   (   has_trait(W, Type, identifier)
+        ;   member(Field, Fields),
+            identifier_field(W, Type, Field)
+        )
+    ->  Place = usable_at(Connection)
+    ;   Place = any
+    ),
+    (   bare_id(Type)
+    ->  findall(Id, ( member(output(Given, _), Outputs), item(Given, Id) ), Ids),
+        sort(Ids, Of)
+    ;   Of = []
+    ).
+
+%!  subject_free(+W, +Type) is semidet.
+%
+%   A Type that no input led to can still meet a need, because it identifies nobody.
+
+subject_free(W, Type) :-
+    item(Type, Id),
+    once(type(W, Id, _, _, Keys, Traits)),
+    Keys == [],
+    \+ memberchk(identifier, Traits).
+
+%!  given_fields(+W, +Type, +Declared, -Fields) is det.
+%
+%   The fields that a caller gives for a job input.
+
+given_fields(W, Type, Declared, Fields) :-
+    (   Declared \== default
+    ->  Fields = Declared
+    ;   item(Type, Id),
+        type(W, Id, _, Required, Keys, _)
+    ->  ord_union(Required, Keys, Fields)
+    ;   Fields = []
+    ).
+
+%!  required_fields(+W, +Type, -Fields) is det.
+
+required_fields(W, Type, Fields) :-
+    (   item(Type, Id),
+        type(W, Id, _, Required, _, _)
+    ->  Fields = Required
+    ;   Fields = []
+    ).
+
+%!  adapted_fields(+Mappings, +SourceFields, -Fields) is det.
+
+adapted_fields([], _, []).
+adapted_fields([Field-Reads|Mappings], Known, Fields) :-
+    (   ord_subset(Reads, Known)
+    ->  Fields = [Field|Rest]
+    ;   Fields = Rest
+    ),
+    adapted_fields(Mappings, Known, Rest).
+
+%!  added_fields(+W, +Connection, +Provides, +Value, -Added) is det.
+%
+%   A read at Connection that completes Value adds these fields. Its ids would mean nothing in another home's record.
+
+added_fields(W, Connection, Provides, v(Type, Known, Home), Added) :-
+    ord_subtract(Provides, Known, New),
+    (   Home == at(Connection)
+    ->  Added = New
+    ;   exclude(identifier_field(W, Type), New, Added)
+    ).
+
+%!  sent(+W, +Field, +Type, +Fields, -Datum) is nondet.
+%
+%   Passing a Type, whole with these Fields or by one Field, sends Datum (see policy.pl).
+
+sent(W, Field, Type, Fields, Datum) :-
+    (   Field \== []
+    ->  Datum = field(Type, Field)
+    ;   has_trait(W, Type, record)
+    ->  member(Passed, Fields),
+        Datum = field(Type, Passed)
+    ;   Datum = value(Type)
+    ).

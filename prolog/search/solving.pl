@@ -1,0 +1,184 @@
+:- module(solving, [solve/5]).
+
+/** <module> Which searches answer a question, and with how much effort
+
+An Aim is best(Objective) or frontier(Objectives). The answer is solved(Plans, Proof). Each plan is a list of nodes in
+an order that can run, and Plans is empty if none keeps within the caps. Proof is `exact`, or bound(Least) if the effort
+ran out: then no plan that was missed has less than Least of the leading objective.
+*/
+
+:- use_module(bitsets).
+:- use_module(effort).
+:- use_module(greedy).
+:- use_module(measures).
+:- use_module(phases).
+:- use_module(pruning).
+:- use_module(reachability).
+:- use_module(regression).
+
+%!  solve(+Problem, +Aim, +Caps, +Effort, -Solved) is det.
+
+solve(Problem0, Aim, Caps, Effort, Solved) :-
+    split_at_gate(Problem0, Problem),
+    one_result_each(Problem, Aim, Caps, Effort, Solved).
+
+%   A goal has one result, but the search may take two where different writes prefer different ones. The best plan
+%   then lacks either the one or the other.
+
+one_result_each(Problem, Aim, Caps, Effort, Solved) :-
+    searched(Aim, Problem, Caps, Effort, Relaxed),
+    (   Relaxed = solved(Plans, _),
+        member(Plan, Plans),
+        two_results(Plan, One, Other)
+    ->  Half is Effort // 2,
+        maplist(without(Problem, Aim, Caps, Half), [One, Other], [solved(Plans1, Proof1), solved(Plans2, Proof2)]),
+        append(Plans1, Plans2, Both),
+        weaker(Proof1, Proof2, Proof),
+        Solved = solved(Both, Proof)
+    ;   Solved = Relaxed
+    ).
+
+two_results(Plan, One, Other) :-
+    append(_, [node(One, _, Op)|Later], Plan),
+    chosen_for(Op, Goal),
+    member(node(Other, _, OtherOp), Later),
+    Other \== One,
+    chosen_for(OtherOp, Goal).
+
+chosen_for(op(choose(Goal), _, _, _), Goal).
+chosen_for(late(_, Op), Goal) :-
+    chosen_for(Op, Goal).
+
+without(problem(Goal0, Nodes0), Aim, Caps, Effort, Id, Solved) :-
+    selectchk(node(Id, _, _), Nodes0, Others),
+    runnable_ops(Others, 0, Alive, _),
+    (   all_met(Goal0, Alive)
+    ->  keep_ops(Others, Alive, Nodes),
+        narrowed(Goal0, Alive, Goal),
+        one_result_each(problem(Goal, Nodes), Aim, Caps, Effort, Solved)
+    ;   Solved = solved([], exact)
+    ).
+
+weaker(Proof1, Proof2, Proof) :-
+    (   Proof1 == exact
+    ->  Proof = Proof2
+    ;   Proof2 == exact
+    ->  Proof = Proof1
+    ;   min_member(Proof, [Proof1, Proof2])
+    ).
+
+%   Limits seldom bind, and a search without them is far smaller, so that comes first.
+
+searched(best(Objective), Problem, Caps, Effort, Solved) :-
+    (   Caps == []
+    ->  best(Objective, Problem, [], Effort, Solved)
+    ;   Half is Effort // 2,
+        best(Objective, Problem, [], Half, Free),
+        Free = solved([Plan], Proof),
+        (   within_caps(Caps, Plan, _)
+        ->  Solved = Free
+        ;   Proof == exact,
+            memberchk(Objective-Most, Caps),
+            \+ within_caps([Objective-Most], Plan, _)
+        ->  Solved = solved([], exact)
+        ;   best(Objective, Problem, Caps, Half, Solved)
+        )
+    ).
+searched(frontier(Objectives), Problem, Caps, Effort, Solved) :-
+    (   memberchk(cost, Objectives)
+    ->  Leading = cost,
+        among(risk, Objectives, Risky)
+    ;   Leading-Risky = risk-false
+    ),
+    among(latency, Objectives, Timed),
+    (   Risky == true
+    ->  Judged = [risk]
+    ;   Judged = []
+    ),
+    Method = method(sum, [Leading, detours], Timed, Judged, frontier(Timed, Risky)),
+    attempt(Method, Problem, Caps, Effort, Plans, Proof),
+    (   Plans == [],
+        Proof \== exact
+    ->  fallback(Leading, Problem, Caps, Proof, solved(Greedy, _)),
+        Solved = solved(Greedy, Proof)
+    ;   Solved = solved(Plans, Proof)
+    ).
+
+among(Item, List, Among) :-
+    (   memberchk(Item, List)
+    ->  Among = true
+    ;   Among = false
+    ).
+
+%   Breaking ties by latency can take far longer than finding the best sum, so it gets only a little effort.
+
+best(latency, Problem, Caps, Effort, Solved) :- !,
+    attempt(method(latency, [cost, risk, detours], true, [], best), Problem, Caps, Effort, Plans, Proof),
+    (   Proof == exact
+    ->  Solved = solved(Plans, exact)
+    ;   fallback(latency, Problem, Caps, Proof, Solved)
+    ).
+best(Objective, Problem, Caps, Effort, Solved) :-
+    selectchk(Objective, [cost, risk], [Second]),
+    Problem = problem(_, Nodes),
+    (   \+ memberchk(latency-_, Caps),
+        once(( member(node(_, _, Op), Nodes), \+ measure(latency, Op, 0) )),
+        Little is Effort // 100,
+        attempt(method(sum, [Objective, Second], true, [detours], best), Problem, Caps, Little, Plans, exact)
+    ->  Solved = solved(Plans, exact)
+    ;   attempt(method(sum, [Objective, Second, detours], false, [], best), Problem, Caps, Effort, Plans, Proof),
+        (   Proof == exact
+        ->  Solved = solved(Plans, exact)
+        ;   fallback(Objective, Problem, Caps, Proof, Solved)
+        )
+    ).
+
+%   A Method is method(Lead, Summed, Timed, Extras, Wanted); see measures.pl and regression.pl.
+
+attempt(method(Lead, Summed, Timed0, Judged, Wanted), Problem, Caps, Effort, Plans, Proof) :-
+    (   selectchk(latency-MostLatency, Caps, Additive)
+    ->  Timed = true
+    ;   Timed-MostLatency-Additive = Timed0-inf-Caps
+    ),
+    pairs_keys_values(Additive, Capped, Mosts),
+    append(Judged, Capped, Extras),
+    findall(inf, member(_, Judged), Unlimited),
+    append(Unlimited, Mosts, MostAmounts),
+    (   Lead-Wanted-Caps == sum-best-[]
+    ->  Strict = true
+    ;   Strict = false
+    ),
+    Problem = problem(_, Nodes),
+    weighed(scale(Summed, Timed, Extras), Nodes, weighed(Weights, Unit)),
+    space(Problem, Weights, Strict, Space),
+    Space = space(_, Moves, _),
+    compound_name_arity(Moves, _, Width),
+    deadline(Effort, Width, Deadline),
+    regress(Space, quest(Lead, Strict, caps(MostLatency, MostAmounts), Wanted), Deadline, Plans, End),
+    proof(End, Lead, Unit, Proof).
+
+proof(done, _, _, exact).
+proof(stopped(Bound), Lead, Unit, bound(Least)) :-
+    (   Lead == latency
+    ->  Least = Bound
+    ;   leading_part(Unit, Bound, Least)
+    ).
+
+%   The best of the greedy plans that keep within the caps. If it reaches the bound, it is the best of all.
+
+fallback(Objective, Problem, Caps, bound(Least), Solved) :-
+    pairs_keys(Caps, Capped),
+    sort([Objective|Capped], Measures),
+    convlist(greedy_within(Objective, Problem, Caps), Measures, Found),
+    (   keysort(Found, [Amount-Plan|_])
+    ->  (   Amount =< Least
+        ->  Solved = solved([Plan], exact)
+        ;   Solved = solved([Plan], bound(Least))
+        )
+    ;   Solved = solved([], bound(Least))
+    ).
+
+greedy_within(Objective, Problem, Caps, Measure, Amount-Plan) :-
+    greedy_plan(Problem, Measure, Plan),
+    within_caps(Caps, Plan, Totals),
+    memberchk(Objective-Amount, Totals).

@@ -1,0 +1,63 @@
+"""Plans for jobs, each proved before it is handed over."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import get_args
+
+from semio_runtime.model.base import suggestion
+from semio_runtime.model.catalog import Catalog
+from semio_runtime.model.errors import InputError, Rejected
+from semio_runtime.model.jobs import Job
+from semio_runtime.model.plans import Frontier, Objective, Plan
+from semio_runtime.model.settings import Settings
+from semio_runtime.model.verdicts import Check, Verdict
+from semio_runtime.planning import verifying
+from semio_runtime.planning.facts import Facts
+from semio_runtime.planning.job_terms import job_term
+from semio_runtime.planning.obstacles import no_plan
+from semio_runtime.planning.plan_terms import read_plans
+from semio_runtime.planning.rules import policy_term
+from semio_runtime.planning.writing_jobs import WritingJobs
+
+OBJECTIVES: tuple[Objective, ...] = get_args(Objective)
+
+
+class Planner:
+    """Plans over one workspace's catalog. Safe to share between threads."""
+
+    def __init__(self, catalog: Catalog, settings: Settings, locate: Callable[..., str | None] | None = None) -> None:
+        """`locate` gives the file and line of a definition, for messages."""
+        self.facts = Facts(catalog, settings)
+        self.locate = locate
+        self.facts.ask("planner", "load")
+        self._writing_jobs = WritingJobs(self.facts)
+
+    def plan(self, job: Job, prefer: Objective = "cost", runnable: bool = False) -> Plan:
+        """The best plan. With `runnable`, only tools that can be run take part. Raises NoPlan."""
+        plan = self._plans(job, [prefer], runnable)[0]
+        notes = self._writing_jobs.notes(job)
+        return plan.model_copy(update={"notes": notes}) if notes else plan
+
+    def frontier(self, job: Job, objectives: Sequence[Objective] = OBJECTIVES) -> Frontier:
+        """One plan for each trade-off among the objectives that no plan improves on. Raises NoPlan."""
+        frontier = Frontier(self._plans(job, list(dict.fromkeys(objectives)), runnable=False))
+        frontier.complete = frontier[0].optimal
+        return frontier
+
+    def verify(self, plan: Plan, missing_credentials: Mapping[str, str] | None = None) -> Verdict:
+        return verifying.verify(self.facts, plan, missing_credentials)
+
+    def _plans(self, job: Job, objectives: list[Objective], runnable: bool) -> list[Plan]:
+        for name in objectives or [""]:
+            if name not in OBJECTIVES:
+                hint = suggestion(name, OBJECTIVES)
+                raise InputError(f"`{name}` is no objective.{hint} Choose among {', '.join(OBJECTIVES)}.")
+        policy = policy_term(self.facts.settings, job)
+        options = ["runnable"] if runnable else []
+        outcome = self.facts.ask("planner", "proved_plans", job_term(job), policy, objectives, options)
+        match outcome:
+            case ["plans", steps, plans, proof]:
+                return read_plans(job, steps, plans, lower_bound=None if proof == "optimal" else proof[1])
+            case ["rejected", [_, checks, _]]:
+                failed = [Check(name=name, problems=problems) for _, name, problems in checks]
+                raise Rejected("The best plan for this job does not pass its checks.", failed)
+        raise no_plan(self.facts, self.locate, job, outcome, runnable)
