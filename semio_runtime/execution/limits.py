@@ -1,13 +1,17 @@
 """A run's limits on writes, money and failures. One event loop runs every row, so a reservation is atomic."""
 
+import asyncio
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from decimal import Decimal
 
+from semio_runtime.execution.binding import argument_sets
 from semio_runtime.execution.layout import Layout
-from semio_runtime.execution.state import Chunk
+from semio_runtime.execution.state import Chunk, Miss, Row
 from semio_runtime.model.base import Record
+from semio_runtime.model.errors import Forbidden
 from semio_runtime.model.jobs import Limits
 from semio_runtime.model.plans import Step
 from semio_runtime.model.types import AMOUNT, CURRENCY, item_of
@@ -53,11 +57,40 @@ class Allowance:
         self._failed: Counter[str] = Counter()
         self._chunks: dict[int, tuple[int, int]] = {}
         """For each chunk so far, its rows and how many of them have failed."""
-        self.binding = limits.max_writes is not None or bool(limits.max_amount)
+        self._ensuring = 0
+        self._ensured = asyncio.Event()
+        self._binding = limits.max_writes is not None or bool(limits.max_amount)
+
+    @asynccontextmanager
+    async def for_row(self, row: Row, step: Step) -> AsyncIterator[None]:
+        """Reserve a row's writes before its first, so that a limit stops the run between rows.
+
+        An `ensure` may find its record and need nothing. So a row that does not fit waits for those under way, and then
+        goes on alone if it fits without its own; it is stopped only if it does have to create.
+        """
+        if row.reserved or not self._binding:
+            yield
+            return
+        row.reserved = True
+        sure = [each for each in self._layout.writes if each.effect != "ensure" and each.id not in row.values]
+        ensuring = step.effect == "ensure"
+        while breach := self._reserve_all(row, [step] * ensuring + sure):
+            if not self._ensuring:
+                if not ensuring or (breach := self._reserve_all(row, sure)):
+                    raise Forbidden(breach)
+                break
+            await self._ensured.wait()
+        self._ensuring += ensuring
+        try:
+            yield
+        finally:
+            self._ensuring -= ensuring
+            self._ensured.set()
+            self._ensured.clear()
 
     def reserve(self, key: str, step: Step, calls: Iterable[Record]) -> str | None:
         """Set aside what these calls need, in place of what `key` had. Returns the limit that forbids it, if any."""
-        if not self.binding:
+        if not self._binding:
             return None
         self.release(key)
         self._reserved[key] = [money_in(self._layout, step, arguments) for arguments in calls]
@@ -69,6 +102,10 @@ class Allowance:
 
     def release(self, key: str) -> None:
         self._count(self._reserved.pop(key, []), -1)
+
+    def release_row(self, row: Row) -> None:
+        for key in row.entry_keys.values():
+            self.release(key)
 
     def spend(self, key: str) -> None:
         self._reserved.pop(key, None)
@@ -88,6 +125,14 @@ class Allowance:
         rows, failures = (sum(column) for column in zip(*self._chunks.values(), strict=True))
         if failures > limit * rows or (tried >= MIN_SAMPLE and self._failed[step.id] > limit * tried):
             return f"more than {limit:.0%} of the rows failed (limits.max_failure_rate)"
+        return None
+
+    def _reserve_all(self, row: Row, steps: list[Step]) -> str | None:
+        for step in steps:
+            sets = argument_sets(self._layout, row, step, early=True)
+            if not isinstance(sets, Miss) and (breach := self.reserve(row.entry_keys[step.id], step, sets)):
+                self.release_row(row)
+                return breach
         return None
 
     def _count(self, calls: list[Money | None], sign: int) -> None:

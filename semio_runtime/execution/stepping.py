@@ -55,10 +55,8 @@ class Steps:
             work = self._write if step.writes else self._read
             with context.redactor.watching(lambda: context.known(rows)):
                 tasks = [asyncio.create_task(self._guarded(work, step, row)) for row in rows]
-            context.tasks.update(tasks)
-            try:
+                context.tasks.update(tasks)
                 await asyncio.gather(*tasks, return_exceptions=True)
-            finally:
                 context.tasks.difference_update(tasks)
         for row in rows:
             if step.kind != "tool":
@@ -87,8 +85,7 @@ class Steps:
                 row.settle("unknown" if row.in_doubt or isinstance(error, Lost) else "failed", f"{name}: {reason}")
         finally:
             if step.writes and row.outcome is not None:
-                for key in row.entry_keys.values():
-                    context.allowance.release(key)
+                context.allowance.release_row(row)
 
     async def _read(self, step: Step, row: Row) -> None:
         if self._context.halted:

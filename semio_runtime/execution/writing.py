@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from semio_runtime.execution.admission import BEGUN, conflict, outputs_of, rivalry
 from semio_runtime.execution.attempts import Attempt
-from semio_runtime.execution.binding import argument_sets, record_input
+from semio_runtime.execution.binding import record_input
 from semio_runtime.execution.call import Outputs
 from semio_runtime.execution.claims import Turns
 from semio_runtime.execution.context import Context
 from semio_runtime.execution.ensuring import Ensurer
 from semio_runtime.execution.previews import WriteList
 from semio_runtime.execution.rehearsing import fingerprint
-from semio_runtime.execution.state import Miss, Row
+from semio_runtime.execution.state import Row
 from semio_runtime.model.base import Json, Record
 from semio_runtime.model.errors import Forbidden, Held
 from semio_runtime.model.ledger import Entry
@@ -38,8 +38,7 @@ class Writer:
         target = await context.target(step.connection)
         new = context.entry(row.entry_keys[step.id], step, row, target, identity.inputs(row, step), str(step.goal))
         new.twin = identity.twin(row, step)
-        self._reserve_for_the_row(row)
-        async with context.claims.hold(new) as claim:
+        async with context.allowance.for_row(row, step), context.claims.hold(new) as claim:
             entry = claim.entry
             if self._ensurer is None and (reason := conflict(entry, new.inputs, target)):
                 raise Held(reason.partition(": ")[2])
@@ -96,20 +95,6 @@ class Writer:
                 self._changes[record_id] = self._changes.get(record_id, {}) | changed
         self._note(row, entry, outputs, sent=write.sent, brand_new=write.first_try and self._step.effect == "create")
         return outputs
-
-    def _reserve_for_the_row(self, row: Row) -> None:
-        """All of a row's sure writes are reserved before its first, so that a limit stops the run between rows."""
-        context = self._context
-        if row.reserved or not context.allowance.binding:
-            return
-        row.reserved = True
-        for step in context.layout.writes:
-            if step.effect != "ensure" and step.id not in row.values:
-                sets = argument_sets(context.layout, row, step, early=True)
-                if not isinstance(sets, Miss) and (
-                    limit := context.allowance.reserve(row.entry_keys[step.id], step, sets)
-                ):
-                    raise Forbidden(limit)
 
     def _permit(self, row: Row, sets: list[Record], entry: Entry) -> None:
         context = self._context

@@ -2,7 +2,9 @@
 
 import json
 import shutil
+import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from importlib.resources import files
 
 VENDORS = ("salesforce", "hubspot", "stripe", "quickbooks")
@@ -48,6 +50,21 @@ def carry_out(order, run_id=None):
             for step in order.plan.steps:
                 run.step(step.id, chunk)
             run.finish(chunk)
+    return run.result
+
+
+def cancel_at_first_fault(order, sandbox):
+    from semio_runtime.execution import Run
+
+    with Run(order, str(uuid.uuid4())) as run, ThreadPoolExecutor(1) as pool:
+        (chunk,) = run.chunks()
+        stepping = pool.submit(lambda: [run.step(step.id, chunk) for step in order.plan.steps])
+        while sandbox.control.counts().faults == 0:
+            assert not stepping.done()
+            time.sleep(0.01)
+        run.cancel()
+        stepping.result()
+        run.finish(chunk)
     return run.result
 
 

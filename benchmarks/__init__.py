@@ -1,0 +1,1 @@
+"""Measurements, each with its own command. docs/benchmarks.md has the figures."""

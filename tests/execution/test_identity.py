@@ -1,0 +1,18 @@
+"""Vendors' records carry these stamps for good, so no release may derive them differently."""
+
+from tests.support.workspaces import add_leads, invoice_inputs, perform
+
+
+def test_stamps_and_vendor_keys_never_change(workspace, sandbox):
+    add_leads(sandbox, "lead@example.com")
+    perform(workspace(), "invoice_lead", invoice_inputs())
+    keys = [call.headers["idempotency-key"] for call in sandbox.control.requests("stripe", "POST")]
+    (invoice,) = sandbox.control.records("stripe", "invoice")
+
+    assert "35cb6bf578168b01c8af28e93574c59b" in invoice["metadata"].values()
+    assert keys == [
+        "6073e078f9c35c125b9c3e93bd4cdf85",
+        "a3a24a8d1f57e01074b97935a3a911d5",
+        "27a9d657755c64c7760f47354053bf69",
+        "df7957adbe8c07fbe11e10943b506929",
+    ]
