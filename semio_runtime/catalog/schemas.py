@@ -51,6 +51,9 @@ class _AsWritten(GenerateJsonSchema):
     def str_schema(self, schema: core_schema.StringSchema) -> JsonSchemaValue:
         return super().str_schema(schema) | {"type": ["string", "number"]}
 
+    def timedelta_schema(self, schema: core_schema.TimedeltaSchema) -> JsonSchemaValue:
+        return super().timedelta_schema(schema) | {"type": ["string", "number"]}
+
     def tuple_schema(self, schema: core_schema.TupleSchema) -> JsonSchemaValue:
         listed = super().tuple_schema(schema)
         return {"anyOf": [listed, listed["items"]]} if "type" in listed.get("items", ()) else listed
