@@ -69,7 +69,8 @@ def _job(workspace: Workspace, planner: Planner, name: str, unusable: set[str]) 
         plan = planner.plan(workspace.job(name))
     except NoPlan as error:
         if error.obstacles and all(obstacle.kind == "forbidden" for obstacle in error.obstacles):
-            return Finding(name=name, state="off_by_policy", detail=str(error.obstacles[0]).partition(": ")[2])
+            fixes = (f"see {each.place}. {each.fix}" if each.place else each.fix for each in error.obstacles)
+            return Finding(name=name, state="off_by_policy", detail=" ".join(fixes))
         return Finding(name=name, state="invalid", detail=str(error))
     except (DefinitionError, Rejected) as error:
         return Finding(name=name, state="invalid", detail=str(error))

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from semio_runtime.model.findings import Findings
     from semio_runtime.model.results import Case, Decision, Progress, Result
     from semio_runtime.semantic import BuildReport
+    from semio_runtime.semantic.search import Hit, Index
     from semio_runtime.store import Store
     from semio_runtime.store.receipts import Receipts
 
@@ -168,6 +169,16 @@ class Semio:
 
         return reachable(self.planner, _listed(have))
 
+    def search(self, text: str, *, limit: int = 10) -> "list[Hit]":
+        """Tools for a sentence, best first, with those that feed them. It uses no model."""
+        return self._index.search(text, limit)
+
+    def listing(self, tools: Iterable[str]) -> str:
+        """These tools' contracts in few tokens, a line each."""
+        from semio_runtime.semantic.search import list_tools
+
+        return list_tools(self.workspace.catalog, _listed(tools))
+
     # Proofs
 
     def certify(self, job: Named | Plan) -> "Certificate":
@@ -308,6 +319,12 @@ class Semio:
     @cached_property
     def planner(self) -> Planner:
         return Planner(self.workspace.catalog, self.workspace.settings, self.workspace.locate)
+
+    @cached_property
+    def _index(self) -> "Index":
+        from semio_runtime.semantic.search import Index
+
+        return Index(self.workspace.catalog, self.workspace.settings)
 
     @property
     def store(self) -> "Store":

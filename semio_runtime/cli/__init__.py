@@ -24,6 +24,9 @@ COMMANDS = {
         ("run", "run:run", "Run a job, for one set of inputs or a file of rows."),
         ("resolve", "resolve:resolve", "List the rows that wait for a person, or settle one."),
     ],
+    "From a sentence": [
+        ("search", "search:search", "Rank the tools for a sentence."),
+    ],
     "Deploy and extend": [
         ("serve", "serving:serve", "Offer every job in Prefect's UI, and run them here."),
         ("deploy", "serving:deploy", "Put the jobs on a Prefect work pool."),

@@ -39,14 +39,16 @@ def demo(*, output: Output = OUTPUT) -> int:
 
 @contextmanager
 def _apart_from_the_user() -> Iterator[None]:
-    """The user's own Prefect server, profiles, settings files and key take no part, and are not written to."""
-    theirs = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith(("PREFECT_", "SEMIO_"))}
+    """The user's own Prefect server, profiles, settings files, key and cache take no part, and are not written to."""
+    theirs = dict(os.environ)
     try:
         with TemporaryDirectory(prefix="semio-demo-") as home, chdir(home):
-            os.environ["PREFECT_HOME"] = home
+            for name in [name for name in theirs if name.startswith(("PREFECT_", "SEMIO_"))]:
+                del os.environ[name]
+            os.environ.update(PREFECT_HOME=home, XDG_CACHE_HOME=home)
             yield
     finally:
-        os.environ.pop("PREFECT_HOME", None)
+        os.environ.clear()
         os.environ.update(theirs)
 
 

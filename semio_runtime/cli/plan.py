@@ -9,9 +9,9 @@ from rich.tree import Tree
 from semio_runtime.cli.choosing import Have, JobName, Want
 from semio_runtime.cli.common import COMMON, Common
 from semio_runtime.cli.plan_views import duration, percent, show_checks, show_plan, tool_at
-from semio_runtime.cli.terminal import NAME, QUIET, WARN, Words, count, number, say, show, table, text
+from semio_runtime.cli.terminal import NAME, QUIET, WARN, count, number, say, show, table, text
 from semio_runtime.model.errors import InputError
-from semio_runtime.model.explanations import Alternative, Derivation, Explanation, Supply
+from semio_runtime.model.explanations import Derivation, Explanation, Supply
 from semio_runtime.model.jobs import Job
 from semio_runtime.model.plans import Frontier, Objective, Plan
 
@@ -90,8 +90,16 @@ def _show_certificate(proof: "Certificate", file: str) -> None:
 
 
 def _show_frontier(job: Job, plans: Frontier) -> None:
-    say(f"{count(len(plans), 'plan')} for ", (_title(job), "bold"), " that no other beats")
-    rows = [[*_figures(each), ", ".join(dict.fromkeys(tool_at(step) for step in each.steps))] for each in plans]
+    say("Plans for ", (_title(job), "bold"), " that no other beats on cost, time and risk")
+    rows = [
+        [
+            number(each.cost),
+            duration(each.latency_ms),
+            percent(each.risk),
+            ", ".join(dict.fromkeys(tool_at(step) for step in each.steps)),
+        ]
+        for each in plans
+    ]
     show(table([">Credits", ">Time", ">Risk", "With"], rows), indent=2)
 
 
@@ -105,11 +113,13 @@ def _show_explanation(explanation: Explanation) -> None:
     if explanation.alternatives:
         say()
         say(("Alternatives", "bold"))
-        rows: list[list[Words]] = [
-            [each.condition, *_figures(each), ("no plan", QUIET) if each.tools is None else ", ".join(each.tools)]
-            for each in explanation.alternatives
-        ]
-        show(table(["Best plan", ">Credits", ">Time", ">Risk", "With"], rows), indent=2)
+    for each in explanation.alternatives:
+        if each.cost is None or each.latency_ms is None or each.risk is None:
+            say(f"{each.condition}: ", ("no plan", QUIET), indent=2)
+        else:
+            figures = f"{count(each.cost, 'credit')}, {duration(each.latency_ms)}, {percent(each.risk)} risk"
+            say(f"{each.condition}: ", (figures, "bold"), indent=2)
+            say((", ".join(each.tools or ()), QUIET), indent=4)
 
 
 def _branch(supply: Supply, unexplained: dict[str, Derivation], roots: list[Supply], depth: int) -> Tree:
@@ -125,9 +135,3 @@ def _branch(supply: Supply, unexplained: dict[str, Derivation], roots: list[Supp
         label.append(text("\n", (derivation.why, QUIET)))
         tree.children += [_branch(each, unexplained, roots, depth + 1) for each in derivation.supplies]
     return tree
-
-
-def _figures(of: Plan | Alternative) -> list[str]:
-    if of.cost is None or of.latency_ms is None or of.risk is None:
-        return ["", "", ""]
-    return [number(of.cost), duration(of.latency_ms), percent(of.risk)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from semio_runtime.cli.terminal import BAD, NAME, QUIET, WARN, Words, count, mark, number, say, show, table
+from semio_runtime.cli.terminal import BAD, NAME, QUIET, WARN, Words, count, fits, mark, number, say, show, table
 from semio_runtime.model.plans import Plan, Step
 from semio_runtime.model.verdicts import Check
 
@@ -24,11 +24,14 @@ _PROVES = {
 def show_plan(plan: Plan) -> None:
     steps = [*filter(None, [plan.listing]), *plan.steps]
     if steps:
-        rows = [
+        headings = ["Step", "Does", "With", ">Credits", ">Time"]
+        rows: list[list[Words]] = [
             [(step.id, NAME), _effect(step, plan), tool_at(step), number(step.cost), duration(step.latency_ms)]
             for step in steps
         ]
-        show(table(["Step", "Does", "With", ">Credits", ">Time"], rows), indent=2)
+        whole = table(headings, rows)
+        # A step's id mostly repeats its tool's name, so it is the column to spare.
+        show(whole if fits(whole, 2) else table(headings[1:], [row[1:] for row in rows]), indent=2)
     else:
         say("No step is needed: the inputs already meet the goals.", indent=2)
     say()

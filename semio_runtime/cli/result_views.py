@@ -23,7 +23,7 @@ from semio_runtime.cli.terminal import (
 )
 from semio_runtime.model.base import Json
 from semio_runtime.model.receipts import FINISHED, OUTCOMES, Estimate, Outcome, Receipt
-from semio_runtime.model.results import PlannedWrite, Preview, RowResult
+from semio_runtime.model.results import PlannedWrite, Preview, Result, RowResult
 
 ROWS_SHOWN = 20
 
@@ -37,12 +37,18 @@ def styled(outcome: str) -> tuple[str, str]:
 
 def tally(counts: Mapping[Outcome, int]) -> Words:
     parts = [(f"{counts[o]:,} {styled(o)[0]}", styled(o)[1]) for o in OUTCOMES if counts.get(o)]
-    return text(*[word for part in parts for word in (", ", part)][1:])
+    return text(", ").join(map(text, parts))
 
 
-def show_counts(counts: Mapping[Outcome, int]) -> None:
-    total = sum(counts.values())
-    say((count(total, "row"), "bold"), ": " if total else "", tally(counts), ".")
+def show_counts(result: Result) -> None:
+    """A preview skips the rows that it would write, all for one reason. Here they are counted apart."""
+    writing = {write.row for write in result.preview.writes} if result.preview else set()
+    reasons = {row.reason for row in result.rows if row.number in writing and row.outcome == "skipped"}
+    to_write = sum(row.outcome == "skipped" and row.reason in reasons for row in result.rows)
+    counts: dict[Outcome, int] = {**result.counts, "skipped": result.counts.get("skipped", 0) - to_write}
+    parts: list[Words] = [(f"{to_write:,} to write", GOOD)] if to_write else []
+    parts += [tally(counts)] if any(counts.values()) else []
+    say((count(len(result.rows), "row"), "bold"), ": " * bool(parts), text(", ").join(map(text, parts)), ".")
 
 
 def show_records(row: RowResult) -> None:
@@ -97,8 +103,7 @@ def show_unfinished(rows: Sequence[RowResult]) -> None:
 def show_preview(preview: Preview) -> None:
     """Every write is listed, since applying the preview approves every one."""
     if preview.writes:
-        say("\n".join(_write_lines(preview.writes)))
-        say()
+        say("\n", "\n".join(_write_lines(preview.writes)), "\n", wrap=False)
     kinds = Counter(_action(write) for write in preview.writes)
     say((count(len(preview.writes), "write"), "bold"), " would be made. Nothing was written.")
     for action, how_many in kinds.items():
@@ -142,10 +147,15 @@ def moment(when: datetime) -> str:
 def _write_lines(writes: Sequence[PlannedWrite]) -> Iterator[str]:
     row_width, key_width = len(str(writes[-1].row)), max(len(write.key) for write in writes)
     for write in writes:
-        values = ", ".join(f"{name}={_plain(value)}" for name, value in write.values.items())
+        values = ", ".join(_assignments(write.values))
         detail = values if write.amount is None else money(write.amount, write.currency)
         line = f"Row {write.row:>{row_width}}  {write.key:{key_width}}  {_action(write)}: {detail}"
         yield line.removesuffix(": ").replace("\n", "\\n")
+
+
+def _assignments(values: Mapping[str, Json]) -> Iterator[str]:
+    for name, value in values.items():
+        yield from _assignments(value) if isinstance(value, dict) else [f"{name}={_plain(value)}"]
 
 
 def _action(write: PlannedWrite) -> str:

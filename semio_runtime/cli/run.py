@@ -116,11 +116,12 @@ def _show(result: Result, report: Path | None, many: bool) -> None:
     receipt = result.receipt
     if many:
         result_views.show_unfinished(result.rows)
-        result_views.show_counts(result.counts)
+        result_views.show_counts(result)
     else:
         for row in result.rows:
             result_views.show_records(row)
-            say(result_views.ending(row))
+            if not (result.preview and result.preview.writes and result.ok):
+                say(result_views.ending(row))
     for note in result.notes:
         say((note, WARN))
     if result.preview:

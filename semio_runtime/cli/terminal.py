@@ -18,6 +18,7 @@ GOOD, WARN, BAD, QUIET, NAME = "green", "yellow", "red", "dim", "cyan"
 
 # Control characters other than the line feed, those that reverse the direction of text, and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNBOUNDED = 10_000
 
 
 class _Console(Console):
@@ -29,7 +30,7 @@ def console(*, stderr: bool = False) -> Console:
     """A file or a pipe has no width, so what goes there is not wrapped."""
     made = _Console(stderr=stderr, markup=False, emoji=False, highlight=False)
     if not made.is_terminal:
-        made.width = 10_000
+        made.width = _UNBOUNDED
     return made
 
 
@@ -70,6 +71,12 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Words]]) -> Table:
     for row in rows:
         made.add_row(*map(text, row))
     return made
+
+
+def fits(made: Table, indent: int = 0) -> bool:
+    """Whether it can be shown with no cell wrapped."""
+    out = console()
+    return out.measure(made, options=out.options.update_width(_UNBOUNDED)).maximum + indent <= out.width
 
 
 def mark(passed: bool) -> Words:

@@ -55,7 +55,7 @@ def test_explain_gives_each_steps_reason_once(semio, here):
 
 def test_explain_prices_the_alternative(semio, contracts):
     alternatives = semio("plan", *TICKET, "--explain").out.partition("Alternatives")[2]
-    assert "without acme.find_cheaply 5 10 ms 0% acme.find_quickly" in " ".join(alternatives.split())
+    assert "without acme.find_cheaply: 5 credits, 10 ms, 0% risk acme.find_quickly" in " ".join(alternatives.split())
 
 
 def test_mermaid_prints_only_the_diagram(semio, here):

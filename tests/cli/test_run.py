@@ -111,6 +111,7 @@ def test_rows_end_in_counts_that_add_up_and_a_named_report(bill_rows, sandbox):
 def test_a_preview_writes_nothing_and_can_be_applied(bill_rows, sandbox):
     shown, previewed = bill_rows("--preview"), bill_rows("--preview", "--json")
     assert writes(sandbox) == []
+    assert "3 rows: 2 to write, 1 failed." in shown.out
     assert "Total 0.30 USD" in shown.out
     assert shown.out.count("create invoice at stripe: ") == 2
     assert previewed.json["preview"]["totals"] == {"USD": "0.30"}
