@@ -63,9 +63,9 @@ def _files(sandbox: str | None) -> Iterator[tuple[str, str]]:
     yield ".gitignore", ".semio/\n"
     for name, schema in json_schemas().items():
         yield f"schemas/{name}", json.dumps(schema, indent=2) + "\n"
-    for folder, schema in ("flows", "job"), ("deployments", "deployments"):
+    for folder, kind in ("flows", "job"), ("deployments", "deployments"):
         for path in sorted((SHIPPED / folder).glob("*.yaml")):
-            yield f"{folder}/{path.name}", _modeline(f"../schemas/{schema}") + path.read_text("utf-8")
+            yield f"{folder}/{path.name}", _modeline(f"../schemas/{kind}") + path.read_text("utf-8")
     vendors = starters()
     settings = _SETTINGS.format(
         id=os.urandom(8).hex(),

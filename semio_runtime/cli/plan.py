@@ -13,7 +13,7 @@ from semio_runtime.cli.terminal import NAME, QUIET, WARN, count, number, say, sh
 from semio_runtime.model.errors import InputError
 from semio_runtime.model.explanations import Derivation, Explanation, Supply
 from semio_runtime.model.jobs import Job
-from semio_runtime.model.plans import Frontier, Objective, Plan
+from semio_runtime.model.plans import Frontier, Objective
 
 if TYPE_CHECKING:
     from semio_runtime.model.certificates import Certificate
