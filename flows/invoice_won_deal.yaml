@@ -2,7 +2,7 @@ id: invoice_won_deal
 description: Invoice a won deal's billing contact, then note the invoice on the deal.
 inputs:
   deal_id: {type: crm.opportunity_id@1, at: salesforce}
-  currency: {type: core.currency@1, default: USD}
+  currency: {type: core.currency@1, description: The currency of the deal's amount.}
 about: deal_id
 key: [deal_id]
 goals:

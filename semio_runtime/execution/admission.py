@@ -48,9 +48,14 @@ class Admission:
         """For each key met in this run, its inputs and its row."""
 
     async def admit(self, rows: list[Row]) -> None:
-        if not self._writes or not rows:
+        if not self._writes:
             return
         context, identity = self._context, self._context.identity
+        for row in rows:
+            for name, value in identity.key_parts(row).items():
+                if value is None and name not in context.job.inputs:
+                    row.settle("failed", f"the record has no `{name}`, which is part of the job's key")
+        rows = [row for row in rows if row.outcome is None]
         for row in rows:
             row.key = identity.business_key(row, context.occasion)
             row.entry_keys = {step.id: identity.entry_key(row, step) for step in self._writes}

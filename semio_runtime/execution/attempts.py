@@ -66,7 +66,7 @@ class Attempt:
         entry.reason = self._context.scrub(self._row, str(error))
         if page.in_doubt:
             self._seal("unknown")
-        elif isinstance(error, Refused):
+        elif page.refused and isinstance(error, Refused):
             # What the earlier calls made carries the stamp, so the next attempt finds it.
             entry.state, entry.sealed, entry.attempt = "released", None, entry.attempt + 1
         elif page.calls:

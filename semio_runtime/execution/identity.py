@@ -40,7 +40,8 @@ class Identity:
         record = row.inputs.get(ROW, {})
         names = self._job.key_names or ("id",) * bool(self._job.listed)
         found = {name: row.inputs[name] if name in row.inputs else record.get(name) for name in names}
-        return {name: value for name, value in found.items() if value is not None}
+        # Leaving out an absent revision lets a job gain one without changing its keys.
+        return {name: value for name, value in found.items() if value is not None or name != self._job.revision}
 
     def key_type(self, name: str) -> str | None:
         if name in self._job.inputs:
@@ -114,6 +115,9 @@ class Identity:
         return canonical([str(self._plain(self.key_type(name), parts[name])) for name in sorted(parts)])
 
     def _plain(self, type_id: str | None, value: Json) -> Json:
+        """Case, trailing zeros and the order of an invoice's lines make no difference."""
+        if isinstance(value, list):
+            return sorted(value, key=canonical)
         if value is not None and self._layout.catalog.is_a(type_id, EMAIL):
             return normalised(value)
         if value is not None and self._layout.catalog.is_a(type_id, AMOUNT):

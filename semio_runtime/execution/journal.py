@@ -48,6 +48,8 @@ class Page:
     """This run sent a call that took effect."""
     first_try: bool = True
     """Every call so far was new, and was answered at once."""
+    refused: bool = False
+    """The vendor refused a call, as against a read between two calls."""
 
     async def once(
         self, name: str, payload: Json, send: Send, *, find: Find | None = None, repeat: Repeat | None = None
@@ -124,6 +126,7 @@ class Page:
                 raise Lost(f"the answer to this write was lost, and then: {error}")
         if isinstance(error, Refused | Unavailable):
             del self.calls[name]
+        self.refused = isinstance(error, Refused)
         raise error
 
 

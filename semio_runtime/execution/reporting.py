@@ -16,7 +16,9 @@ def shown_key(context: Context, row: Row, *, reveal: bool = False) -> str:
     for name, value in context.identity.key_parts(row).items():
         type_id = context.identity.key_type(name)
         declared = context.catalog.types.get(type_id or "")
-        if reveal:
+        if value is None:
+            parts.append("")
+        elif reveal:
             parts.append(str(value))
         elif declared is not None and declared.free_text and name in context.job.inputs:
             others = (pair for pair in context.known([row]) if pair[0] != type_id)

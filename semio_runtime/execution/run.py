@@ -42,6 +42,8 @@ class Run:
         self._counted = 0
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="semio-run", daemon=True)
+        self._heart = threading.Thread(target=self._beat, name="semio-lease", daemon=True)
+        self._ended = threading.Event()
         self._working: set[asyncio.Task[Any]] = set()
         for step in context.layout.steps if order.total is not None else ():
             context.books.tallies[step].expected = len(order.rows) * order.quote.runs(context.layout, step)
@@ -49,7 +51,7 @@ class Run:
     def __enter__(self) -> Self:
         self._order.store.runs.open(self._context.books.receipt(), self._order.certificate)
         self._thread.start()
-        self._heartbeat = asyncio.run_coroutine_threadsafe(self._beat(), self._loop)
+        self._heart.start()
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
@@ -61,6 +63,8 @@ class Run:
             self._loop.call_soon_threadsafe(self._loop.stop)
             self._thread.join()
             self._loop.close()
+            self._ended.set()
+            self._heart.join()
             self._close(broken=error is not None)
 
     def chunks(self) -> Iterator[Chunk]:
@@ -119,12 +123,12 @@ class Run:
         await self._pass.finish(chunk)
         self._count()
 
-    async def _beat(self) -> None:
-        while True:
-            await asyncio.sleep(BEAT_S)
+    def _beat(self) -> None:
+        """On a thread of its own, so that a tool which blocks the loop does not cost the run its lease."""
+        while not self._ended.wait(BEAT_S):
             # A missed beat only shortens the lease, and the ledger refuses a run that has lost its claims.
             with contextlib.suppress(SetupError):
-                await asyncio.to_thread(self._order.store.runs.beat, self._context.books.receipt())
+                self._order.store.runs.beat(self._context.books.receipt())
 
     async def _wind_down(self) -> None:
         context = self._context
@@ -133,18 +137,19 @@ class Run:
             await self._pass.end()
             await context.claims.drain()
         finally:
-            self._heartbeat.cancel()
+            self._cut_short()
+            await asyncio.gather(*context.tasks, return_exceptions=True)
             await context.sessions.aclose()
             await self._loop.shutdown_asyncgens()
 
     def _stop(self, reason: str) -> None:
-        def cut_short() -> None:
-            for task in list(self._context.tasks):
-                task.cancel()
-
         self._context.halt(reason)
         with contextlib.suppress(RuntimeError):  # The run has already ended.
-            self._loop.call_soon_threadsafe(self._loop.call_later, GRACE_S, cut_short)
+            self._loop.call_soon_threadsafe(self._loop.call_later, GRACE_S, self._cut_short)
+
+    def _cut_short(self) -> None:
+        for task in list(self._context.tasks):
+            task.cancel()
 
     def _wait(self, work: Coroutine[Any, Any, T]) -> T:
         async def tracked() -> T:

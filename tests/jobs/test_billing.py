@@ -61,7 +61,12 @@ def test_rows_of_a_spreadsheet_form_lines(workspace, sandbox, tmp_path):
         (4, "C-1 / 2027-01", "done"),
     ]
     assert totals(sandbox) == [("open", 9900), ("open", 121_075)]
-    assert len(sandbox.control.records("stripe", "invoiceitem")) == 3
+    items = sandbox.control.records("stripe", "invoiceitem")
+    assert sorted(item["description"] for item in items) == ["Licence", "Licence", "Support"]
+
+    header, *lines = MONTH.splitlines()
+    (tmp_path / "month.csv").write_text("\n".join([header, *reversed(lines)]))
+    assert outcomes(perform(workspace(), "month_end_invoices", rows=tmp_path / "month.csv")) == {"already_done": 3}
 
 
 def test_the_whole_file_is_validated_before_the_first_write(workspace, sandbox, tmp_path):
@@ -129,7 +134,7 @@ def test_a_won_deal_bills_its_billing_contact_and_never_its_owner(workspace, san
     provision = "  tenant: {create: acme.tenant@1, set: {invoice: $invoice.number}}\n  noted:"
     job = ready_made("invoice_won_deal").replace("  noted:", provision)
     semio = workspace(jobs={"invoice_won_deal": job}, connectors={"acme/tools.py": PROVISIONING})
-    rows = [{"deal_id": won}, {"deal_id": open_}]
+    rows = [{"deal_id": deal_id, "currency": "USD"} for deal_id in (won, open_)]
 
     sandbox.control.fault("error", "salesforce", "PATCH", status=400)
     assert [row.outcome for row in perform(semio, "invoice_won_deal", rows=rows).rows] == ["failed", "skipped"]

@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 from semio_runtime.model.errors import NoPlan
-from tests.support.workspaces import VENDORS, add_leads, invoice_inputs, outcomes, perform
+from tests.support.workspaces import VENDORS, add_leads, invoice_inputs, outcomes, perform, ready_made
 
 EMAIL = "person@example.com"
 
@@ -76,6 +76,12 @@ def test_a_bad_row_neither_blocks_the_cursor_nor_vanishes(workspace, sandbox):
     assert outcomes(perform(semio, "sync_qualified")) == {"done": 2}
     assert outcomes(perform(semio, "sync_qualified")) == {}
     assert lead_emails(sandbox) == ["bad@example.com", "good@example.com", "mended@example.com"]
+
+
+def test_records_that_lack_the_key_are_not_taken_for_each_other(workspace, sandbox):
+    semio = workspace(jobs={"sync_qualified": ready_made("sync_qualified").replace("key: [id]", "key: [phone]")})
+    add_contacts(sandbox, "one@example.com", "two@example.com")
+    assert outcomes(perform(semio, "sync_qualified")) == {"failed": 2}
 
 
 def test_a_listing_that_fails_moves_no_cursor(workspace, sandbox):
