@@ -162,6 +162,10 @@ class Contacts(Objects):
     def is_stamped(self, record: Record) -> bool:
         return True
 
+    async def remove(self, record: Record, key: str) -> None:
+        """A plain delete would keep the person for 90 days."""
+        await self.send(Message("POST", f"{self._path}/gdpr-delete", body={"objectId": record["id"]}, write=True))
+
     def spelled(self, given: Record) -> Record:
         """Being unqualified is the one status that is no lifecycle stage."""
         values = super().spelled(given)

@@ -3,7 +3,10 @@
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable
 from datetime import date
+from decimal import Decimal
 from itertools import count
+
+from iso4217 import Currency
 
 from semio_runtime.connectors.shared.collection import Collection, chunks, dig, grouped, nested
 from semio_runtime.connectors.shared.filters import SIGNS, Filter, Value
@@ -16,6 +19,7 @@ PAGE = 1000
 LIST_VALUES = 100
 STALE, NAME_TAKEN = "5010", "6240"
 STALE_TRIES = 3
+MAX_PLACES = 2
 
 _TRANSACTIONS = ("Invoice", "Payment")
 _NOT_IN_A_NAME = re.compile(r"[:\t\r\n]+")
@@ -48,7 +52,7 @@ class Entities(Collection):
         return await self.versioned(record, lambda now: self.post(body | version(now), f"{key}-{now['SyncToken']}"))
 
     async def remove(self, record: Record, key: str) -> None:
-        """Customers and items cannot be deleted, only made inactive."""
+        """Only a transaction can be deleted. Anything else is made inactive."""
         if self.kind not in _TRANSACTIONS:
             await self.change(record, {"Active": False}, key)
         else:
@@ -107,10 +111,18 @@ class Entities(Collection):
 class Customers(Entities):
     """A name is unique among customers, vendors and employees, so a namesake is told apart by the email."""
 
-    async def create(self, arguments: Record) -> Record:
+    async def vet(self, arguments: Record) -> None:
         if currency := arguments.get("currency"):
             await self.check_currency(currency)
+
+    async def create(self, arguments: Record) -> Record:
+        await self.vet(arguments)
         return await super().create(arguments)
+
+    async def remove(self, record: Record, key: str) -> None:
+        """An update that is not sparse wipes all that it leaves out, which is the nearest thing to deleting."""
+        blank = {"DisplayName": f"Erased customer {record['Id']}", "Active": False}
+        await self.versioned(record, lambda now: self.post(blank | version(now), f"{key}-{now['SyncToken']}"))
 
     def spelled(self, given: Record) -> Record:
         values = super().spelled(given)
@@ -160,13 +172,26 @@ class Items(Entities):
         return str(accounts[0]["Id"])
 
 
+def places(currency: str) -> int:
+    """QuickBooks rounds to cents without a word."""
+    try:
+        exponent = Currency(currency).exponent
+    except ValueError:
+        raise Refused(f"{currency} is not a currency of ISO 4217") from None
+    return min(int(exponent or 0), MAX_PLACES)
+
+
 def version(record: Record) -> Record:
     return {"Id": record["Id"], "SyncToken": record["SyncToken"]}
 
 
 def tidy(record: Record) -> Record:
-    """Add a transaction's `voided`, which QuickBooks shows only by a zero total and a word in its note."""
-    return record | {"voided": record.get("TotalAmt") == 0 and record.get("PrivateNote", "").startswith("Voided")}
+    """Give a transaction's sums their currency's decimals, and add `voided`, which only its note and total show."""
+    if "TotalAmt" not in record:
+        return record
+    zero = Decimal(0).scaleb(-places(record["CurrencyRef"]["value"])) if "CurrencyRef" in record else 0
+    padded = {name: record[name] + zero for name in ("TotalAmt", "Balance") if name in record}
+    return record | padded | {"voided": record["TotalAmt"] == 0 and record.get("PrivateNote", "").startswith("Voided")}
 
 
 def _plain_name(name: str) -> str:

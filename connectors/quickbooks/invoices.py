@@ -3,9 +3,7 @@
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 
-from iso4217 import Currency
-
-from semio_runtime.connectors.quickbooks.entities import Entities, tidy, version
+from semio_runtime.connectors.quickbooks.entities import Entities, places, tidy, version
 from semio_runtime.connectors.shared.billing import Bill, bill_of, exact
 from semio_runtime.connectors.shared.collection import SHORT_HISTORY, dig
 from semio_runtime.connectors.shared.stamps import marked
@@ -15,21 +13,25 @@ from semio_runtime.transport import Message, quoted, segment
 
 ITEM = "Services"
 """The item that QuickBooks gives every new company."""
-MAX_PLACES = 2
 
 
 class Issue(Entities):
     """A connection may set the option `item`: the name of the product or service that its lines are booked to."""
 
+    async def vet(self, arguments: Record) -> None:
+        await self._prepare(arguments)
+
     async def answer(self, arguments: Record) -> Record:
-        bill = bill_of(arguments, _places(arguments["currency"]))
-        await self.check_currency(bill.currency)
-        body = self._body(bill, await self.session.remember("item", self._item))
-        invoice: Record = await self.journal.once(
-            "invoice", body, self.post, find=lambda: _stamped(self, bill.customer)
-        )
+        (bill, item), customer = await self._prepare(arguments), arguments["customer"]["id"]
+        body = self._body(bill, item) | {"CustomerRef": {"value": customer}}
+        invoice: Record = await self.journal.once("invoice", body, self.post, find=lambda: _stamped(self, customer))
         bill.check(f"The invoice {invoice['Id']}", Decimal(invoice["TotalAmt"]), invoice["CurrencyRef"]["value"])
         return invoice
+
+    async def _prepare(self, arguments: Record) -> tuple[Bill, str]:
+        bill = bill_of(arguments, places(arguments["currency"]))
+        await self.check_currency(bill.currency)
+        return bill, await self.session.remember("item", self._item)
 
     def _body(self, bill: Bill, item: str) -> Record:
         lines = [
@@ -42,7 +44,6 @@ class Issue(Entities):
             for line in bill.lines
         ]
         return {
-            "CustomerRef": {"value": bill.customer},
             "CurrencyRef": {"value": bill.currency},
             "TxnDate": _today().isoformat(),
             "DueDate": bill.due_date or (_today() + timedelta(days=bill.days_until_due)).isoformat(),
@@ -123,7 +124,7 @@ class Settle(Entities):
             dig(invoices[0], name) for name in ("CustomerRef.value", "CurrencyRef.value", "Balance")
         )
         given = arguments.get("amount")
-        amount = owed if given is None else exact(given, currency, _places(currency))
+        amount = owed if given is None else exact(given, currency, places(currency))
 
         async def send(body: Record, key: str) -> Record:
             if not 0 < body["TotalAmt"] <= owed:
@@ -150,15 +151,6 @@ async def _stamped(entities: Entities, customer: str) -> Record | None:
     """A note cannot be queried, so the customer's transactions are read and compared here."""
     newest_first = entities.query(entities.kind, [f"CustomerRef = {quoted(customer)}"], "Id desc", SHORT_HISTORY)
     return await entities.stamped_among(customer, newest_first)
-
-
-def _places(currency: str) -> int:
-    """QuickBooks rounds to cents without a word."""
-    try:
-        exponent = Currency(currency).exponent
-    except ValueError:
-        raise Refused(f"{currency} is not a currency of ISO 4217") from None
-    return min(int(exponent or 0), MAX_PLACES)
 
 
 def _today() -> date:

@@ -17,7 +17,6 @@ class Line:
 
 @dataclass(frozen=True, slots=True)
 class Bill:
-    customer: str
     currency: str
     lines: tuple[Line, ...]
     memo: str | None
@@ -50,7 +49,6 @@ def bill_of(arguments: Record, places: int) -> Bill:
     )
     days = arguments.get("days_until_due")
     bill = Bill(
-        customer=arguments["customer"]["id"],
         currency=currency,
         lines=lines,
         memo=description if given else None,

@@ -1,8 +1,11 @@
 """Issuing a Stripe invoice, which takes several writes, and what can be done to one afterwards."""
 
+import hashlib
+from collections import Counter
+from collections.abc import Iterator
 from datetime import UTC, date, datetime, time
 
-from semio_runtime.connectors.shared.billing import Bill, Line, bill_of
+from semio_runtime.connectors.shared.billing import Bill, bill_of
 from semio_runtime.connectors.shared.collection import dig
 from semio_runtime.connectors.stripe.money import places, to_major, to_minor
 from semio_runtime.connectors.stripe.objects import STAMP, Objects, post
@@ -21,17 +24,21 @@ class Issue(Objects):
 
     _fresh: Record | None = None
     """The draft as Stripe showed it just now, with the latest item. It saves a read before finalizing."""
-    _items: list[Record] | None = None
+    _added: list[Record] | None = None
+
+    async def vet(self, arguments: Record) -> None:
+        _bill(arguments)
 
     async def answer(self, arguments: Record) -> Record:
-        bill = _checked(bill_of(arguments, places(arguments["currency"])))
-        draft = await self.journal.once("draft", self._terms(bill), self._draft, find=lambda: self._stamped(bill))
+        bill, customer = _bill(arguments), arguments["customer"]["id"]
+        terms = self._terms(bill) | {"customer": customer}
+        draft = await self.journal.once("draft", terms, self._draft, find=lambda: self._stamped(customer))
         id = draft["id"]
         if draft["status"] != "draft":
             return self._verified(bill, await self.require(id))
         bill.check(f"The draft {id}", to_major(int(draft["total"]), draft["currency"]), draft["currency"])
-        for number, line in enumerate(bill.lines, 1):
-            await self._add(bill, id, number, line)
+        for name, item in _items(bill):
+            await self._add(name, item | {"customer": customer, "invoice": id})
         if self._fresh is None or self._fresh["total"] != to_minor(bill.total, bill.currency):
             self._verified(bill, await self.require(id))
         issued = await self.journal.once(
@@ -47,7 +54,6 @@ class Issue(Objects):
         if bill.due_date:
             due = {"due_date": int(datetime.combine(date.fromisoformat(bill.due_date), time.max, UTC).timestamp())}
         return due | {
-            "customer": bill.customer,
             "currency": bill.currency.lower(),
             "description": bill.memo,
             "collection_method": "send_invoice",
@@ -60,36 +66,28 @@ class Issue(Objects):
     async def _draft(self, form: Record, key: str) -> Record:
         return _intent(await self.post("/invoices", form, key))
 
-    async def _stamped(self, bill: Bill) -> Record | None:
-        invoice = await self.stamped_among(bill.customer, self.listed("/invoices", {"customer": bill.customer}))
+    async def _stamped(self, customer: str) -> Record | None:
+        invoice = await self.stamped_among(customer, self.listed("/invoices", {"customer": customer}))
         return invoice and _intent(invoice)
 
-    async def _add(self, bill: Bill, invoice: str, number: int, line: Line) -> None:
+    async def _add(self, name: str, item: Record) -> None:
         async def send(form: Record, key: str) -> str:
-            self._items = None
+            self._added = None
             answer = await self.session.send(post("/invoiceitems", form, key), self.call.meter)
             self._fresh = None if "idempotent-replayed" in answer.headers else answer.body["invoice"]
             return str(answer.body["id"])
 
         async def find() -> str | None:
-            if not (found := self._item(number)):
-                self._items = await self.all("invoiceitems", {"invoice": invoice})
-            return found or self._item(number)
+            if not (found := self._item(name)):
+                self._added = await self.all("invoiceitems", {"invoice": item["invoice"]})
+            return found or self._item(name)
 
-        form = {
-            "customer": bill.customer,
-            "invoice": invoice,
-            "amount": to_minor(line.amount, bill.currency),
-            "currency": bill.currency.lower(),
-            "description": line.description,
-            "metadata": {STAMP: self.journal.stamp, LINE: number},
-            "expand": ["invoice"],
-        }
+        form = item | {"metadata": {STAMP: self.journal.stamp, LINE: name}, "expand": ["invoice"]}
         self._fresh = None
-        await self.journal.once(f"line {number}", form, send, find=find)
+        await self.journal.once(f"line {name}", form, send, find=find)
 
-    def _item(self, number: int) -> str | None:
-        return next((item["id"] for item in self._items or () if dig(item, f"metadata.{LINE}") == str(number)), None)
+    def _item(self, name: str) -> str | None:
+        return next((item["id"] for item in self._added or () if dig(item, f"metadata.{LINE}") == name), None)
 
     async def _finalized(self, id: str) -> Record | None:
         invoice = await self.require(id)
@@ -189,8 +187,20 @@ class Settle(Objects):
         return dict(payment)
 
 
-def _checked(bill: Bill) -> Bill:
+def _items(bill: Bill) -> Iterator[tuple[str, Record]]:
+    """Each line is named by what it says, not by its place, so that a re-sorted file finishes the same draft."""
+    seen: Counter[str] = Counter()
+    for line in bill.lines:
+        amount = to_minor(line.amount, bill.currency)
+        digest = hashlib.sha256(ascii((amount, line.description or "")).encode()).hexdigest()[:16]
+        seen[digest] += 1
+        item = {"amount": amount, "currency": bill.currency.lower(), "description": line.description}
+        yield f"{digest}-{seen[digest]}", item
+
+
+def _bill(arguments: Record) -> Bill:
     """Stripe would refuse these only after the draft was made."""
+    bill = bill_of(arguments, places(arguments["currency"]))
     if len(bill.lines) > MAX_LINES:
         raise Refused(f"a Stripe invoice has at most {MAX_LINES} lines")
     amounts = (bill.total, *(line.amount for line in bill.lines))

@@ -24,6 +24,9 @@ class Implementation:
     async def answer(self, arguments: Record) -> Json:
         raise NotImplementedError
 
+    async def vet(self, arguments: Record) -> None:
+        """Of a write: raise Refused if it is sure to be. Arguments that wait for an earlier write are not there yet."""
+
     async def pages(self, arguments: Record) -> AsyncIterator[Json]:
         """A read's answer, in as many parts as it comes in."""
         yield await self.answer(arguments)

@@ -27,6 +27,11 @@ async def invoke(call: Call, arguments: Record) -> Outputs:
     return await _read(call, arguments)
 
 
+async def vet(call: Call, arguments: Record) -> None:
+    """Raise Refused for a write that is sure to be, so that a row can fail before its first write. It only reads."""
+    await _implementation(call).vet(arguments)
+
+
 async def invoke_batch(call: Call, batch: list[Record]) -> list[Outputs | StepError]:
     """A batch that is refused is halved until the value to blame stands alone, so that it fails only its own row."""
     try:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
-from urllib.parse import urljoin
 
 from semio_runtime.catalog.selectors import search
 from semio_runtime.model.base import Json
@@ -55,7 +54,7 @@ async def pages(
             raise _cut_short(session, received, "the pages go round in a circle")
         visited.add(str(step))
         if paging.kind in ("url", "link"):
-            message = replace(message, path=urljoin(answer.url, str(step)), query={})
+            message = replace(message, path=session.locate(str(step), answer), query={})
         else:
             message = _with(message, paging, str(paging.param), step)
 

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 from urllib.parse import parse_qsl, urljoin, urlsplit
 
 from semio_runtime.catalog.selectors import search
+from semio_runtime.catalog.settings import is_loopback
 from semio_runtime.model.base import Json
 from semio_runtime.model.errors import BadOutput, Refused, SetupError, Unavailable
 from semio_runtime.model.http import Connector, Identity, Limit
@@ -20,7 +21,7 @@ from semio_runtime.transport.messages import Answer, Message, Meter, segment, ur
 from semio_runtime.transport.pacing import Governor, Pacer
 from semio_runtime.transport.retries import MAX_WAIT_S, Retries
 from semio_runtime.transport.templates import render
-from semio_runtime.transport.wire import Break, Wire, is_loopback, same_origin
+from semio_runtime.transport.wire import Break, Wire, same_origin
 
 T = TypeVar("T")
 
@@ -93,8 +94,13 @@ class Session:
                 raise outcome.error(self.name, message.write)
             if outcome.status < 300:
                 return outcome
-            message = replace(message, path=urljoin(outcome.url, outcome.headers["location"]), query={})
+            message = replace(message, path=self.locate(outcome.headers["location"], outcome), query={})
         raise Refused(f"{self.name}: more than {MAX_REDIRECTS} redirects in a row")
+
+    def locate(self, link: str, answer: Answer) -> str:
+        """The `path` for a link in an answer. One that starts with the prefix stays under the base URL's path."""
+        under_prefix = self._prefix and link.startswith(f"{self._prefix}/")
+        return link.removeprefix(self._prefix) if under_prefix else urljoin(answer.url, link)
 
     async def aclose(self) -> None:
         for task in self._remembered.values():
@@ -152,11 +158,12 @@ class Session:
         if message.path.startswith("/"):
             url = base + self._prefix + message.path
         elif same_origin(message.path, base):
-            url = message.path.partition("#")[0]
-            for name, _ in parse_qsl(urlsplit(url).query):
-                query.pop(name, None)
+            url = message.path
         else:
             raise Refused(f"{self.name}: a link in an answer leads to another host, where credentials are never sent")
+        url = url.partition("#")[0]
+        for name, _ in parse_qsl(url.partition("?")[2]):
+            query.pop(name, None)
         try:
             if spelled := urlencoded(query, repeat_lists=True):
                 url += ("&" if "?" in url else "?") + spelled

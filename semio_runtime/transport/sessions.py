@@ -57,6 +57,7 @@ class Sessions:
     async def _probe(self, session: Session) -> Probe:
         name, identity, expected = session.name, session.connector.identity, session.connection.account
         try:
+            await self._vault.secrets(name, session.connection, session.connector)
             if identity is not None:
                 account = await session.identify(identity)
                 if expected and expected != account and "{account}" not in session.connector.prefix:
@@ -65,7 +66,6 @@ class Sessions:
             if request := self._plain_read(session.connector.name):
                 await session.send(render(request, {}), Meter())
                 return Probe(name, True, f"GET {request.path} was answered")
-            await self._vault.secrets(name, session.connection, session.connector)
         except SemioError as error:
             return Probe(name, False, str(error).removeprefix(f"{name}: "))
         return Probe(name, None, "not tried: the connector has no `identity`, and no GET that needs no input")

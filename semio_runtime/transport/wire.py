@@ -7,12 +7,12 @@ import ssl
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cache
-from ipaddress import ip_address
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import httpx
 
+from semio_runtime.catalog.settings import is_loopback
 from semio_runtime.model.base import Json
 from semio_runtime.model.http import Reading
 from semio_runtime.transport.messages import Answer
@@ -33,14 +33,6 @@ class Break:
     """The vendor may still be at work on the request."""
     lasting: bool = False
     """Trying again would end the same way."""
-
-
-def is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def same_origin(url: str, other: str) -> bool:
