@@ -1,6 +1,7 @@
 """Proposes adapters from imported records to the shared types. None takes part in a plan until a person accepts it.
 
-Amounts are never mapped: a document does not say reliably whether they are in major or minor units.
+Amounts are never mapped: a document does not say reliably whether they are in major or minor units. Nor are
+ids, which mean nothing away from home, except as a customer's `external_id`.
 """
 
 from collections.abc import Iterable, Iterator
@@ -9,23 +10,23 @@ from semio_runtime.model.base import Json
 from semio_runtime.semantic.types import RecordType
 from semio_runtime.semantic.words import noun_key
 
-_PERSON = ("id", "email", "name", "first_name", "last_name", "phone")
+_PERSON = ("email", "name", "first_name", "last_name", "phone")
 # Each shared type: the nouns that suggest it, the fields that can anchor it, and the fields that can be carried over.
 _TARGETS = {
     "crm.lead@1": (("lead", "prospect"), ("email",), (*_PERSON, "company")),
     "crm.contact@1": (("contact", "person"), ("email",), _PERSON),
-    "crm.user@1": (("user",), ("email",), ("id", "email", "name")),
+    "crm.user@1": (("user",), ("email",), ("email", "name")),
     "crm.account@1": (
         ("account", "company", "organization"),
         ("domain", "email"),
-        ("id", "name", "email", "domain", "phone"),
+        ("name", "email", "domain", "phone"),
     ),
-    "crm.opportunity@1": (("opportunity", "deal"), ("id",), ("id", "name", "description")),
-    "billing.customer@1": (("customer", "client", "subscriber"), ("email",), ("id", "email", "name", "phone")),
-    "billing.invoice@1": (("invoice",), ("number", "id"), ("id", "number", "customer_email", "description")),
+    "crm.opportunity@1": (("opportunity", "deal"), ("name",), ("name", "description")),
+    "billing.customer@1": (("customer", "client", "subscriber"), ("email",), ("external_id", "email", "name", "phone")),
+    "billing.invoice@1": (("invoice",), ("number",), ("number", "customer_email", "description")),
 }
 _SPELLINGS = {
-    "id": ("id", "gid", "uuid"),
+    "external_id": ("id", "gid", "uuid"),
     "email": ("email", "emailaddress", "primaryemail"),
     "name": ("fullname", "name", "displayname", "title"),
     "first_name": ("firstname", "givenname"),
@@ -64,7 +65,7 @@ def _source(record: RecordType, field: str) -> tuple[str, str] | None:
     for spelling in _SPELLINGS.get(field, (noun_key(field),)):
         name = by_key.get(noun_key(spelling))
         kind = record.fields[name].definition.get("type") if name else None
-        if name and field == "id":
+        if name and field == "external_id":
             return name, f"to_string({name})"
         if name and kind in ("string", None):
             return name, name

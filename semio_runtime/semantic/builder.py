@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 from types import MappingProxyType
 
@@ -16,9 +15,9 @@ from semio_runtime.semantic.connector import describe_connector, sample_connecti
 from semio_runtime.semantic.document import Document
 from semio_runtime.semantic.metadata import Aliases, AliasTable, Annotator, Metadata
 from semio_runtime.semantic.naming import name_tools
-from semio_runtime.semantic.operations import Operation, read_operations
+from semio_runtime.semantic.operations import Operation, Problem, read_operations
 from semio_runtime.semantic.rebuild import Folder, GeneratedFile
-from semio_runtime.semantic.report import BuildReport, BuiltOperation, Problem, summarise
+from semio_runtime.semantic.report import BuildReport, BuiltOperation, summarise
 from semio_runtime.semantic.results import find_result
 from semio_runtime.semantic.tools import ToolMaker
 from semio_runtime.semantic.words import identifier_name
@@ -78,7 +77,7 @@ def build(
     kept = folder.write(files, {operation.label: tool for operation, tool in names.items()})
 
     built = [
-        BuiltOperation(method=each.method, path=each.path, tool=f"{name}.{names[each]}", **dict(metadata[each]))
+        BuiltOperation(method=each.method, path=each.path, tool=f"{name}.{names[each]}", **vars(metadata[each]))
         for each in operations
     ]
     return BuildReport(
@@ -87,10 +86,8 @@ def build(
         connection=sample_connection(connector),
         semantic_summary=summarise(built),
         operations=tuple(built),
-        skipped=tuple(Problem(**asdict(each)) for each in skipped),
-        not_runnable=tuple(
-            Problem(method=each.method, path=each.path, reason=why) for each, why in maker.obstacles.items()
-        ),
+        skipped=tuple(skipped),
+        not_runnable=tuple(Problem(each.method, each.path, why) for each, why in maker.obstacles.items()),
         warnings=tuple(document.warnings),
         kept_edits=tuple(kept),
         proposed_adapters=tuple(f"{each['from']}->{each['to']}" for each in adapters),

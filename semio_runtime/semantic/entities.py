@@ -107,6 +107,14 @@ class Entities:
         key = entity.keys.get(words[-1]) if entity else None
         if key is None and bare and (entity := self.called("_".join(words))) and noun(words) == "_".join(words):
             key = main_key(entity)
+            # A bare `team` that is text, where ids are numbers, or that is described as a name, is no id.
+            named = (
+                {"name", "slug"}.intersection(split_words(schema.description[:120]))
+                and key
+                and key.role in IDENTITY_KEYS
+            )
+            if key is None or named or schema.kind not in (key.kind, "any"):
+                return None
         if key is None or schema.kind == "number":
             return None
         return key if key.kind == schema.kind or key.role in IDENTITY_KEYS else None

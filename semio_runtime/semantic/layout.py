@@ -27,7 +27,7 @@ def _field(key: str, value: Json, indent: str) -> Iterator[str]:
     start = f"{indent}{_text(key)}:"
     if not value or not isinstance(value, dict | list):
         yield f"{start} {_inline(value)}"
-    elif _is_flat(value) and len(line := f"{start} {_inline(value)}") <= _WIDTH:
+    elif len(value) * 3 < _WIDTH and _is_flat(value) and len(line := f"{start} {_inline(value)}") <= _WIDTH:
         yield line
     elif isinstance(value, dict):
         yield start
@@ -42,9 +42,11 @@ def _field(key: str, value: Json, indent: str) -> Iterator[str]:
 
 
 def _item(value: Json, indent: str) -> Iterator[str]:
-    if not isinstance(value, dict) or (_is_flat(value) and len(_inline(value)) + len(indent) + 2 <= _WIDTH):
-        yield f"{indent}- {_inline(value)}"
-        return
+    if not isinstance(value, dict) or _is_flat(value):
+        line = f"{indent}- {_inline(value)}"
+        if len(line) <= _WIDTH or not isinstance(value, dict):
+            yield line
+            return
     lines = [line for name, item in value.items() for line in _field(name, item, indent + "  ")]
     yield f"{indent}- {lines[0].lstrip()}"
     yield from lines[1:]
@@ -74,7 +76,7 @@ def _inline(value: Json) -> str:
         return "{" + ", ".join(f"{_text(key)}: {_inline(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
         return "[" + ", ".join(map(_inline, value)) + "]"
-    return json.dumps(value)
+    return str(value).lower() if isinstance(value, int) else json.dumps(value)
 
 
 @lru_cache(maxsize=65536)

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from itertools import pairwise
-from typing import Literal, get_args
+from typing import Annotated, Literal, get_args
 
-from pydantic import Field
+from pydantic import ConfigDict, Field, TypeAdapter
 
-from semio_runtime.model.base import Json, Model
+from semio_runtime.model.base import Json
 from semio_runtime.model.errors import InputError
 from semio_runtime.model.wording import VERBS, Action, split_words
 from semio_runtime.semantic.actions import READS, ActionRules, Verdict
@@ -23,31 +24,39 @@ _USUAL_SHAPES = {"search": "list", "read": "single", "unknown": "unknown"}
 AliasTable = Mapping[str, Iterable[str]]
 
 
-class Metadata(Model):
+@dataclass(frozen=True)
+class Metadata:
+    __pydantic_config__ = ConfigDict(extra="forbid")
+
     canonical_action: Action | Literal["unknown"]
     primary_resource: str
     path_module: str
     operation_group: str
     result_shape: Shape
-    semantic_confidence: float = Field(ge=0, le=1)
+    semantic_confidence: Annotated[float, Field(ge=0, le=1)]
     semantic_evidence: tuple[str, ...]
 
     def contract(self) -> dict[str, Json]:
-        return dict(self) | {"semantic_evidence": list(self.semantic_evidence)}
+        return vars(self) | {"semantic_evidence": list(self.semantic_evidence)}
 
     def corrected(self, values: Mapping[str, Json], source: str) -> "Metadata":
         """Return this with a person's values in place. The evidence marks each, which is how a rebuild knows them."""
         if not values:
             return self
-        merged = {**dict(self), **values}
+        merged = {**vars(self), **values}
         if "result_shape" not in values and "canonical_action" in values:
             reads = values["canonical_action"] in READS
             if reads != (self.canonical_action in READS) or self.result_shape != "count":
                 merged["result_shape"] = _USUAL_SHAPES.get(str(values["canonical_action"]), "mutation")
-        checked = Metadata.model_validate(merged)
-        marks = [f"{source} {name}" for name in Metadata.model_fields if name in values]
+        checked = _checker().validate_python(merged)
+        marks = [f"{source} {name}" for name in vars(self) if name in values]
         evidence = [entry for entry in checked.semantic_evidence if not entry.startswith(f"{source} ")]
-        return checked.model_copy(update={"semantic_evidence": (*marks, *evidence)})
+        return replace(checked, semantic_evidence=(*marks, *evidence))
+
+
+@cache
+def _checker() -> TypeAdapter[Metadata]:
+    return TypeAdapter(Metadata)
 
 
 @dataclass(frozen=True)
@@ -121,7 +130,8 @@ class Annotator:
         if result.shape == "list":
             path = result.parts[0].path
             wraps_one = tail and tail.parameters and path and noun_key(path[-1]) == noun_key("_".join(tail.words))
-            if wraps_one and not listing:
+            says_one = tail and tail.parameters and path and opening[1:2] in (("a",), ("an",))
+            if (wraps_one or says_one) and not listing:
                 return "single", 0.7, "path"
             return "list", 1 if listing or plural else 0.9 if result.certain else 0.7, "schema"
         # Documents often give a list the schema of one of its records.

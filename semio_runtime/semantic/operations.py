@@ -14,6 +14,7 @@ MAX_OPERATIONS = 50_000
 MAX_PATH_LENGTH = 2000
 FORM = "application/x-www-form-urlencoded"
 JSON = "application/json"
+_PLACES = ("path", "query", "header", "cookie", "body", "formdata")
 _METHODS = ("get", "post", "put", "patch", "delete", "head", "options", "trace")
 
 
@@ -55,17 +56,17 @@ class Operation:
 
 
 @dataclass(frozen=True)
-class SkippedOperation:
+class Problem:
     method: str
     path: str
     reason: str
 
 
-def read_operations(document: Document) -> tuple[list[Operation], list[SkippedOperation]]:
+def read_operations(document: Document) -> tuple[list[Operation], list[Problem]]:
     """Return the operations in path order, so that the document's order never matters, and the broken ones."""
     reader = SchemaReader(document)
     operations: list[Operation] = []
-    skipped: list[SkippedOperation] = []
+    skipped: list[Problem] = []
     try:
         paths = document.follow(document.root.get("paths"))
     except BrokenPartError as error:
@@ -80,14 +81,14 @@ def read_operations(document: Document) -> tuple[list[Operation], list[SkippedOp
                 raise BrokenPartError(f"the path is longer than {MAX_PATH_LENGTH} characters")
             item = {str(key).lower(): value for key, value in document.follow(node).items()}
         except BrokenPartError as error:
-            skipped.append(SkippedOperation("*", path[:MAX_PATH_LENGTH], str(error)))
+            skipped.append(Problem("*", path[:MAX_PATH_LENGTH], str(error)))
             continue
         for method in _METHODS:
             if method in item:
                 try:
                     operations.append(_read_operation(reader, method, path, item))
                 except BrokenPartError as error:
-                    skipped.append(SkippedOperation(method.upper(), path, str(error)))
+                    skipped.append(Problem(method.upper(), path, str(error)))
         if len(operations) > MAX_OPERATIONS:
             raise InputError(f"{document.path} has more than {MAX_OPERATIONS:,} operations.")
     return operations, skipped
@@ -151,15 +152,18 @@ def _declared_parameters(document: Document, item: Node, operation: Node) -> Map
         if not isinstance(owner.get("parameters") or [], list):
             raise BrokenPartError("`parameters` is not a list")
         for entry in map(document.follow, sequence(owner, "parameters")):
-            if entry.get("name") in (None, "") or not text(entry, "in"):
-                raise BrokenPartError("a parameter has no `name` or no `in`")
-            declared[entry["in"], str(entry["name"])] = entry
+            name, place = entry.get("name"), text(entry, "in").strip().lower()
+            if name in (None, ""):
+                raise BrokenPartError("a parameter has no `name`")
+            if place not in _PLACES:
+                raise BrokenPartError(f"the `in` of parameter {name} is none of {', '.join(_PLACES)}")
+            declared[place, str(name)] = entry
     return declared
 
 
 def _read_parameters(reader: SchemaReader, path: str, declared: Mapping[tuple[str, str], Node]) -> list[Parameter]:
     def read(place: str, name: str, node: Node) -> Parameter:
-        if reader.document.is_swagger:
+        if "type" in node:
             schema, commas = reader.read(node), node.get("collectionFormat", "csv") == "csv"
         else:
             schema = reader.read(node.get("schema") or _content(reader.document, node)[1].get("schema"))
@@ -181,14 +185,14 @@ def _read_body(
     reader: SchemaReader, operation: Node, declared: Mapping[tuple[str, str], Node]
 ) -> tuple[Schema | None, str]:
     document = reader.document
-    if not document.is_swagger:
+    if "requestBody" in operation:
         media_type, content = _content(document, document.follow(operation.get("requestBody")))
         return (reader.read(content.get("schema")) if media_type else None), media_type
     accepted = sequence(operation, "consumes") or sequence(document.root, "consumes")
     for (place, _), node in declared.items():
         if place == "body":
             return reader.read(node.get("schema")), _preferred(accepted or [JSON])
-    fields = {name: node for (place, name), node in declared.items() if place == "formData"}
+    fields = {name: node for (place, name), node in declared.items() if place == "formdata"}
     if not fields:
         return None, ""
     required = [name for name, node in fields.items() if node.get("required") is True]

@@ -20,7 +20,7 @@ from semio_runtime.semantic.resources import is_lookup
 from semio_runtime.semantic.results import IDENTITY_KEYS, Part, Result
 from semio_runtime.semantic.routes import outline
 from semio_runtime.semantic.schemas import SCALARS, Schema
-from semio_runtime.semantic.types import Field, RecordType, Types, keys_carried, mappings
+from semio_runtime.semantic.types import TEXT, Field, RecordType, Types, keys_carried, mappings
 from semio_runtime.semantic.words import agree, noun, noun_key, schema_noun, selector
 
 _NEUTRAL = frozenset({"all", "detail", "details", "info", "json", "discover", "bulk", "batch"})
@@ -37,6 +37,7 @@ class Output:
     fields: Mapping[str, Field] | None = None
     entity: Entity | None = None
     role: str = ""
+    answer: str = "json"
 
     def contract(self, *, partial: bool = False) -> dict[str, Json]:
         contract: dict[str, Json] = {"type": self.type}
@@ -151,6 +152,8 @@ class Outputs:
         is_json = "json" in operation.response_media_type
         if not self._reads(operation):
             yield self._written(operation, result if is_json else None)
+        elif operation.response_media_type.startswith("text/") or operation.response_media_type.endswith("xml"):
+            yield Output(self._types.scalar(f"{resource}_text", {"x_extends": TEXT}), False, None, answer="text")
         elif result is None or not is_json:
             if (
                 (is_json or not operation.response_media_type)
@@ -212,7 +215,7 @@ class Outputs:
             return _output(record, fields, part.many, where, entity)
         entity = placed or self._entities.called(resource)
         record = self._own_type(entity) if entity else self._types.record(resource, "")
-        return _output(record, {}, False, "`{}`", entity)
+        return Output(record.id, False, "`{}`", record, {}, entity, answer="ignored")
 
     def _embedded(self, part: Part, owner: Entity) -> Iterator[Output]:
         """Yield the lists inside a record that are the only way from it to things that other operations take."""
@@ -293,4 +296,4 @@ def _is_out_of_scope(entity: Entity, schema: Schema, inputs: list[Identifier]) -
     carried = keys_carried(schema, entity)
     scopes = [key.scope or frozenset() for key in carried if key.entity is entity]
     is_global = any(key.entity is entity and key.role in IDENTITY_KEYS for key in carried)
-    return bool(inputs and scopes) and not is_global and not any(scope <= {*inputs, *carried} for scope in scopes)
+    return bool(scopes) and not is_global and not any(scope <= {*inputs, *carried} for scope in scopes)

@@ -95,6 +95,9 @@ def _by_address(operation: Operation, around: Fields) -> dict[str, Json] | None:
 
 
 def _by_counting(parameters: Mapping[str, Parameter], around: Fields) -> dict[str, Json] | None:
+    numbers = [path for path, field in around.items() if field.kind == "integer"]
+    page = next((path for path in numbers if _key(path[-1]) in ("page", "currentpage", "pagenumber")), None)
+    pages = next((path for path in numbers if _key(path[-1]) in _PAGE_COUNTS), None)
     for kind, names in (("page", _PAGES), ("offset", _OFFSETS)):
         for key, parameter in parameters.items():
             numeric = parameter.schema.kind in ("integer", "number") or (key in ("page", "offset") and not around)
@@ -105,14 +108,15 @@ def _by_counting(parameters: Mapping[str, Parameter], around: Fields) -> dict[st
             first = parameter.schema.default
             if first == (0 if kind == "page" else 1):
                 paging["start"] = int(first)
-            page = next((path for path in around if _key(path[-1]) in ("page", "currentpage", "pagenumber")), None)
-            pages = next((path for path in around if _key(path[-1]) in _PAGE_COUNTS), None)
             following = next((path for path in around if _key(path[-1]) in ("next", "nextpage")), None)
-            if kind == "page" and page and pages and around[page].kind == around[pages].kind == "integer":
+            if kind == "page" and page and pages:
                 paging.setdefault("more", f"{selector(page)} < {selector(pages)}")
             elif following:
                 paging.setdefault("more", selector(following))
             return paging
+    # An answer that says "page 1 of 9" takes a page number, even where the document leaves the parameter out.
+    if page and pages and len(page) == 1 and _key(page[0]) == "page":
+        return {"kind": "page", "param": page[0], "more": f"{selector(page)} < {selector(pages)}"}
     return None
 
 

@@ -2,28 +2,25 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from semio_runtime.model.base import Model
 from semio_runtime.semantic.metadata import UNASSIGNED, Metadata
+from semio_runtime.semantic.operations import Problem
 
 LOW_CONFIDENCE = 0.6
 _SAMPLES = 10
 
 
+@dataclass(frozen=True)
 class BuiltOperation(Metadata):
     method: str
     path: str
     tool: str
 
 
-class Problem(Model):
-    method: str
-    path: str
-    reason: str
-
-
-class SemanticSummary(Model):
+@dataclass(frozen=True)
+class SemanticSummary:
     canonical_action_known_rate: float
     primary_resource_assigned_rate: float
     path_module_assigned_rate: float
@@ -34,7 +31,8 @@ class SemanticSummary(Model):
     advice: tuple[str, ...]
 
 
-class BuildReport(Model):
+@dataclass(frozen=True)
+class BuildReport:
     connector: str
     folder: Path
     connection: str

@@ -52,6 +52,7 @@ class Call:
     slots: list[Slot] = field(default_factory=list)
     constants: dict[tuple[str, str], Json] = field(default_factory=dict)
     paging: dict[str, Json] | None = None
+    answer: str = "json"
     obstacle: str = ""
     deduplicated: bool = False
 
@@ -105,6 +106,8 @@ class Call:
                 request["encoding"] = "form"
             elif operation.body_media_type != JSON:
                 request["headers"] = parts["header"] | {"Content-Type": operation.body_media_type}
+        if self.answer != "json":
+            request["answer"] = self.answer
         return request | ({"paging": self.paging} if self.paging else {})
 
 

@@ -134,6 +134,7 @@ class ResourceRules:
             return action == "action" and len(words) == 1 and position == len(route) - 1 and position > 0
         # "DELETE /issues/{id}/pin" answers with nothing, and is about the issue.
         marks_parent = len(words) == 1 and position > 0 and bool(route[position - 1].parameters) and record is None
+        marks_parent = marks_parent and words[0] not in split_words(operation.summary)[1:]
         return marks_parent or (self._actions.verbs[words[verb]] == action and position == len(route) - 1)
 
     def _is_qualifier(self, operation: Operation, position: int, words: Sequence[str], action: Action | None) -> bool:
@@ -147,9 +148,11 @@ class ResourceRules:
             return False
         if words != route[position].words:
             return False
-        if action == "action" and position == len(route) - 1:
-            return True
         parent = route[position - 1]
+        if action == "action" and position == len(route) - 1:
+            # Under a mere namespace, as in "/oauth/token", a word that the summary has as its object is the thing.
+            is_object = words[-1] in split_words(operation.summary)[1:]
+            return not is_object or bool(parent.parameters) or is_plural(parent.words)
         result = self._results[operation]
         record = result.parts[0].schema if result else None
         if is_plural(parent.words) and not parent.parameters:

@@ -62,6 +62,7 @@ class ToolMaker:
         lists = reads and bool(outputs) and outputs[0].many
         paging = find_paging(operation, result) if lists and result else None
         call = self._calls.call(operation, metadata.primary_resource, paging, reads=reads)
+        call.answer = outputs[0].answer if outputs else "ignored"
         partial = lists and paging is None and may_be_cut_short(operation, result)
         given = [output.contract(partial=partial) for output in outputs]
         if call.obstacle:

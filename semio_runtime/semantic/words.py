@@ -11,13 +11,13 @@ import inflection
 
 from semio_runtime.model.wording import split_words, vocabulary
 
-PREPOSITIONS = vocabulary("by for from in of to with on at as via into using")
+PREPOSITIONS = vocabulary("by for from in of to with on at as via into using without if")
 ARTICLES = vocabulary("a an the all my your this one single multiple several specific existing new")
 # Words that narrow or package a collection without naming what is in it.
 QUALIFIERS = vocabulary(
-    """active all available batch bulk contains current default detail details featured full home info json last latest
-    many me mine multi multiple my nearby new newest next now one open own pdf popular proxy random raw recent related
-    self similar single top trending upcoming"""
+    """active all available batch best bulk contains current default detail details featured full home info json last
+    latest many me mine multi multiple my nearby new newest next now one open own pdf popular proxy random raw recent
+    related self similar single top trending upcoming"""
 )
 _WRAPPER_WORDS = vocabulary(
     """response result results object dto model resource compact simple full base minimal short summary brief detail
@@ -109,6 +109,7 @@ def selector(path: Sequence[str]) -> str:
     return ".".join(key if key.isascii() and key.isidentifier() else json.dumps(key) for key in path)
 
 
+@lru_cache(maxsize=4096)
 def is_version(word: str) -> bool:
     return re.fullmatch(r"v?\d[\d._-]*((alpha|beta|preview|p)\d*)*|api\d+|beta|alpha", word, re.IGNORECASE) is not None
 
@@ -117,6 +118,7 @@ def until_preposition(words: Sequence[str]) -> Sequence[str]:
     return next((words[:position] for position, word in enumerate(words) if word in PREPOSITIONS), words)
 
 
+@lru_cache(maxsize=4096)
 def first_sentence(prose: str) -> str:
     """Return the opening sentence of a description, without HTML or Markdown."""
     plain = _MARKUP.sub("", prose[:800]).strip()
