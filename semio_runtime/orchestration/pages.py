@@ -1,6 +1,8 @@
-"""The Markdown of a run's artifacts. They name rows by number: a business key may be personal."""
+"""The Markdown of a run's artifacts. They name rows by number, since a business key may be personal.
 
-import json
+Tables have few columns: Prefect shows an artifact in a narrow pane, and lets a wide one spill out of it.
+"""
+
 import re
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
@@ -8,7 +10,7 @@ from itertools import chain, islice
 
 from semio_runtime.model.base import Json
 from semio_runtime.model.certificates import Certificate
-from semio_runtime.model.plans import Plan
+from semio_runtime.model.plans import Plan, Step
 from semio_runtime.model.receipts import FINISHED, Outcome, Receipt
 from semio_runtime.model.results import Preview, RowResult
 from semio_runtime.planning.mermaid import mermaid
@@ -36,10 +38,7 @@ def plan_page(plan: Plan) -> str:
         f"## Plan for {text(plan.job.name)}",
         f"For one row: {figures}. {'No plan is better.' if plan.optimal else 'The search stopped at its bound.'}",
         f"```mermaid\n{mermaid(plan).strip()}\n```",
-        _table(
-            ("Step", "Tool", "Connection", "Effect", "After", "Credits"),
-            [(s.id, s.tool, s.connection or "", s.effect, ", ".join(s.follows), f"{s.cost:g}") for s in steps],
-        ),
+        _table(("Step", "Does", "Credits"), [(step.id, _deed(step), f"{step.cost:g}") for step in steps]),
         *map(text, plan.notes),
     )
 
@@ -51,8 +50,8 @@ def certificate_page(certificate: Certificate) -> str:
         f"## Certificate {text(certificate.id)}",
         _table(("Check", "Result"), [(check.name, "; ".join(check.problems) or "passed") for check in verdict.checks]),
         _table(("Step", "Policy", "Rule"), decisions),
-        _table(("Bound to", "SHA-256"), certificate.digests.model_dump().items()),
-        f"Signed with the key {text(certificate.signature.key)}.",
+        _table(("Bound to", "SHA-256"), [(name, f"{digest[:24]}…") for name, digest in certificate.digests]),
+        f"Signed with the key {text(certificate.signature.key[:32])}…",
     )
 
 
@@ -61,26 +60,31 @@ def results_page(counts: dict[Outcome, int], rows: Sequence[RowResult], notes: I
         (row for row in rows if row.outcome not in FINISHED), (row for row in rows if row.outcome in FINISHED)
     )
     shown = list(islice(troubled_first, MAX_ROWS))
-    goals = list(dict.fromkeys(goal for row in shown for goal in row.records))
-    cells = [(r.number, _words(r.outcome), r.reason, *(_record(r.records.get(goal)) for goal in goals)) for r in shown]
+    cells: list[tuple[object, ...]] = []
+    for row in shown:
+        records = (f"{goal}: {_record(record)}" for goal, record in row.records.items())
+        first, *rest = [*filter(None, [row.reason]), *records] or [""]
+        cells += [(row.number, _words(row.outcome), first), *(("", "", line) for line in rest)]
     return _page(
         f"## Results: {tally(counts)}",
-        _table(("Row", "Outcome", "Reason", *goals), cells),
+        _table(("Row", "Outcome", "Details"), cells),
         _omitted(len(shown), sum(counts.values()), "rows, unfinished ones first"),
         *map(text, notes),
     )
 
 
-def preview_page(preview: Preview) -> str:
-    writes = preview.writes[:MAX_WRITES]
+def preview_page(preview: Preview, limit: int = MAX_WRITES) -> str:
+    writes = preview.writes[:limit]
     cells = [
-        (w.row, w.goal, w.effect, w.connection or "", _money(w.amount, w.currency), _record(w.values)) for w in writes
+        (w.row, f"{w.effect} {w.goal} at {w.connection}", _money(w.amount, w.currency), _record(w.values)[1:-1])
+        for w in writes
     ]
     return _page(
         f"## Preview: {summary(preview)}",
         *(f"Needs approval: {text(rule)}" for rule in preview.needs_approval),
-        _table(("Row", "Goal", "Effect", "Connection", "Amount", "Values"), cells),
-        _omitted(len(writes), len(preview.writes), "writes; the totals cover all"),
+        _table(("Row", "Write", "Amount", "Values"), cells),
+        _omitted(len(writes), len(preview.writes), "writes. The totals cover them all"),
+        "The run's preview artifact lists more." if limit < min(MAX_WRITES, len(preview.writes)) else "",
         f"Its id is {text(preview.id)}, and it is good until {preview.expires:%Y-%m-%d %H:%M %Z}.",
     )
 
@@ -93,15 +97,14 @@ def summary(preview: Preview) -> str:
 
 def receipt_page(receipt: Receipt) -> str:
     costs = [
-        (s.step, s.connection or "", s.rows, s.calls, s.retries, s.errors, _number(s.estimate), _number(s.actual))
-        for s in receipt.steps
+        (s.step, s.rows, s.calls, s.retries, s.errors, _number(s.estimate), _number(s.actual)) for s in receipt.steps
     ]
     created = [(step.step, len(step.created), ", ".join(step.created[:5])) for step in receipt.steps if step.created]
     return _page(
         f"## Receipt {text(receipt.id)}",
         f"{receipt.status.capitalize()}{' preview' if receipt.preview else ''}: {tally(receipt.counts)}. "
         f"It cost {_number(receipt.actual)} credits, against an estimate of {_number(receipt.estimate.expected)}.",
-        _table(("Step", "Connection", "Rows", "Calls", "Retries", "Errors", "Estimate", "Actual"), costs),
+        _table(("Step", "Rows", "Calls", "Retries", "Errors", "Estimate", "Actual"), costs),
         _table(("Created by", "Records", "First ids"), created),
         *(f"Drift: {text(each)}" for each in receipt.drift),
         f"It applied the preview {text(receipt.approval)}." if receipt.approval else "",
@@ -118,14 +121,15 @@ def _table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join([first, "|---" * len(headings) + "|", *body]) if body else ""
 
 
+def _deed(step: Step) -> str:
+    return f"{step.effect} at {step.connection}, with {step.tool}" if step.kind == "tool" else step.tool
+
+
 def _record(value: Json) -> str:
     if isinstance(value, dict):
-        return ", ".join(f"{name}: {_nested(field)}" for name, field in value.items() if not name.startswith("@"))
-    return "" if value is None else _nested(value)
-
-
-def _nested(value: Json) -> str:
-    return json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, list | dict | bool) else str(value)
+        fields = (f"{name} {_record(field)}" for name, field in value.items() if not name.startswith("@"))
+        return f"({', '.join(fields)})"
+    return f"[{', '.join(map(_record, value))}]" if isinstance(value, list) else "none" if value is None else str(value)
 
 
 def _omitted(shown: int, total: int, what: str) -> str:

@@ -29,6 +29,7 @@ from semio_runtime.orchestration.stepping import Ending, Stepper, safe
 from semio_runtime.planning import Planner
 from semio_runtime.store import Store
 
+_WRITES_IN_DIALOG = 3
 _APPROVAL = "approval-"
 """With a preview's id, this is the key of a suspension. Prefect files the answer under it, which binds the two."""
 
@@ -126,9 +127,11 @@ def _checked(options: dict[str, Json]) -> dict[str, Json]:
 
 def _await_approval(preview: Preview) -> None:
     """End this process. Resuming runs the flow again from the top, on any worker."""
-    get_run_logger().info("Waiting for approval of %s. Resume this run to answer.", pages.summary(preview))
+    get_run_logger().info(
+        "Waiting for approval of %s. To answer, choose Resume in this run's menu.", pages.summary(preview)
+    )
     suspend_flow_run(
-        wait_for_input=Approval.with_initial_data(description=pages.preview_page(preview)),
+        wait_for_input=Approval.with_initial_data(description=pages.preview_page(preview, _WRITES_IN_DIALOG)),
         key=_APPROVAL + preview.id,
         timeout=max(int((preview.expires - datetime.now(UTC)).total_seconds()), 1),
     )

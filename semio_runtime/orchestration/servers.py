@@ -13,8 +13,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Self, cast
 
+from semio_runtime.catalog.state import make_state_folder, state_folder
 from semio_runtime.governance.keyring import Keyring
-from semio_runtime.governance.state import make_state_folder, state_folder
 from semio_runtime.model.errors import SetupError
 
 API_VARIABLE = "PREFECT_API_URL"

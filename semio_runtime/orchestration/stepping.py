@@ -5,8 +5,10 @@ import traceback
 from collections import deque
 from collections.abc import Callable
 from contextlib import closing
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -19,6 +21,7 @@ from prefect.states import Cancelled, Completed, Failed
 
 from semio_runtime.execution import Chunk, Order, Run
 from semio_runtime.model.errors import SemioError
+from semio_runtime.model.receipts import FINISHED
 from semio_runtime.model.results import Progress, Result
 from semio_runtime.orchestration import pages
 from semio_runtime.orchestration.outcomes import Unfinished
@@ -27,6 +30,8 @@ from semio_runtime.orchestration.reporting import RunPage
 OnProgress: TypeAlias = Callable[[Progress], None]
 
 _CHUNKS_IN_FLIGHT = 3
+_LOGGED_ROWS = 10
+_stepping: ContextVar[bool] = ContextVar("stepping", default=False)
 
 
 @dataclass(frozen=True)
@@ -81,7 +86,7 @@ class Stepper:
         assert context.flow_run
         order, run_id = self._order, context.flow_run.id
         with closing(RunPage(run_id, order.plan.job.name)) as page:
-            page.add("plan", "The steps, and what they are expected to cost", lambda: pages.plan_page(order.plan))
+            page.add("plan", "The steps and their estimate", lambda: pages.plan_page(order.plan))
             page.add("certificate", "What was proved of the plan", lambda: pages.certificate_page(order.certificate))
 
             def on_progress(progress: Progress) -> None:
@@ -115,6 +120,7 @@ class Stepper:
             run.finish(chunk)
             flying.popleft()
 
+        token = _stepping.set(True)
         try:
             if self._stopped:
                 run.cancel()
@@ -132,6 +138,8 @@ class Stepper:
                 for future in futures:
                     future.wait()
             raise
+        finally:
+            _stepping.reset(token)
 
     def _submit(self, run: Run, number: int, chunk: Chunk, futures: list[PrefectFuture[Any]]) -> None:
         by_step: dict[str, PrefectFuture[Any]] = {}
@@ -139,7 +147,7 @@ class Stepper:
             work = _Work(step.id if number == 1 else f"{step.id} #{number}", partial(self._step, run, step.id, chunk))
             # A task is Failed if any of its rows is, and the other rows must go on.
             before = [allow_failure(by_step[earlier]) for earlier in step.follows]
-            by_step[step.id] = _task(step.id, step.tool).submit(work, return_state=False, wait_for=before)
+            by_step[step.id] = _task(step.id, step.tool).submit(work, wait_for=before)
             futures.append(by_step[step.id])
 
     def _step(self, run: Run, step_id: str, chunk: Chunk) -> State[Any]:
@@ -171,7 +179,7 @@ def _do(work: _Work) -> State[Any]:
 
 
 @lru_cache(maxsize=1024)
-def _task(step_id: str, tool: str) -> Task[[_Work], Any]:
+def _task(step_id: str, tool: str) -> Task[..., Any]:
     # All these tasks share one function, so under any caching policy Prefect could take one for another.
     return Task(
         _do,
@@ -184,9 +192,20 @@ def _task(step_id: str, tool: str) -> Task[[_Work], Any]:
     )
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """Each step logs how it ended. Prefect would say so again, and for a Failed one add an empty traceback."""
+    return not (_stepping.get() and str(record.msg).startswith(("Finished in state", "Task run failed with state")))
+
+
+logging.getLogger("prefect.task_runs").addFilter(_is_news)
+
+
 def _report(run: Run, result: Result, page: RunPage) -> None:
+    troubled = (row for row in result.rows if row.outcome not in FINISHED and not result.preview)
+    for row in islice(troubled, _LOGGED_ROWS):
+        get_run_logger().warning("Row %d, %s: %s", row.number, row.outcome, row.reason)
     if preview := result.preview:
-        page.add("preview", "The writes that it would make, masked", lambda: pages.preview_page(preview))
+        page.add("preview", "The writes to come, masked", lambda: pages.preview_page(preview))
     page.add(
         "results",
         "How each row ended, masked",
