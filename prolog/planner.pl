@@ -11,6 +11,7 @@ Options are among:
   - runnable: use only tools that can be run
   - dormant: let built-in connectors that have no connection take part
   - without(Names): leave out these tools and adapters
+  - first_look(Ops): how much of the catalog to take in at first, in either direction; it changes only the speed
   - effort(Inferences): how long the search may go on; at 0 it gives the first valid plan
 
 A Failure is no_plan(Goal), over_limit (plans exist, but none within policy's limits), gave_up,
@@ -28,9 +29,6 @@ ambiguous_tool(Goal, Targets) or ambiguous_source(Goal, Input, Goals).
 :- use_module(search/vectors).
 
 default_effort(12_000_000).
-
-%   How many ops the first look at a catalog may take in, in either direction.
-
 first_look(700).
 
 %!  load(+W, -Reply) is det.
@@ -96,7 +94,10 @@ plans(W, Job, Policy, Objectives, Options, Outcome) :-
     ;   default_effort(Effort)
     ),
     policy_caps(Policy, Caps),
-    first_look(Size),
+    (   memberchk(first_look(Size), Options)
+    ->  true
+    ;   first_look(Size)
+    ),
     catch(( prepare_job(W, Job, Policy, Options, Task),
             look(ask(Task, Objectives, Caps, Effort), Size, inf, Outcome)
           ),
@@ -134,7 +135,7 @@ objective_place(risk, 3).
 
 %   What was left out lies at Radius or beyond, so it is no part of a plan that weighs less.
 
-settled(ask(_, Objectives, _, _), Found, Radius, Known0, Known, Settled) :-
+settled(ask(_, Objectives, _, Effort), Found, Radius, Known0, Known, Settled) :-
     (   Radius == inf
     ->  Settled = Found
     ;   nonvar(Found),
@@ -142,12 +143,13 @@ settled(ask(_, Objectives, _, _), Found, Radius, Known0, Known, Settled) :-
     ->  Objectives = [Objective],
         plan_figure(Plan, Objective, Figure),
         in_units(Objective, Radius, Beyond),
-        (   Proof = bound(Least0)
-        ->  Least is min(Least0, Beyond),
-            Settled = found([Plan], bound(Least))
-        ;   Figure + 1.0e-9 < Beyond
+        (   Proof == optimal,
+            Figure + 1.0e-9 < Beyond
         ->  Settled = Found
-        ;   Margin is Figure + 2.0e-9,
+        ;   Effort == 0
+        ->  Settled = found([Plan], bound(0))
+        ;   Proof == optimal,
+            Margin is Figure + 2.0e-9,
             cap(Objective, Margin, Known)
         ->  true
         ;   Known = inf
@@ -167,12 +169,19 @@ attempt(Ask, Mode, Outcome, Radius) :-
         solved(Ask, Problem, setting(Job, Graph, Table, Answers, Listing), Outcome)
     ).
 
+%   Only the whole catalog is worth the whole effort.
+
 solved(ask(_, Objectives, Caps, Effort), Problem, Setting, Outcome) :-
     (   Objectives = [Objective]
     ->  Aim = best(Objective)
     ;   Aim = frontier(Objectives)
     ),
-    solve(Problem, Aim, Caps, Effort, solved(Choices, Proof)),
+    (   Setting = setting(_, Graph, _, _, _),
+        get_dict(radius, Graph, inf)
+    ->  Allowed = Effort
+    ;   Allowed is Effort // 20
+    ),
+    solve(Problem, Aim, Caps, Allowed, solved(Choices, Proof)),
     findall(Plan, ( member(Nodes, Choices), once(assemble(Setting, Nodes, Plan)) ), Candidates),
     (   Choices \== []
     ->  unbeaten(Objectives, Candidates, Plans),

@@ -82,22 +82,14 @@ ask_sources(enrich(_, Connection), Rules, Links, [port(origin(_, _, Asks, _), _,
     ask(Source, Inherited, Welcome).
 ask_sources(adapt(_, Mappings), _, [link(_, Source, need(_, Anchor, _, _), _, _)], [Port]) :-
     Port = port(origin(_, _, asks(Needed, Useful), _), _, _, _, _),
-    reads(Mappings, Needed, Anchor, Read),
-    reads(Mappings, Useful, [], Welcome),
+    adapter_reads(Mappings, Needed, Anchor, Read),
+    adapter_reads(Mappings, Useful, [], Welcome),
     ask(Source, Read, Welcome).
 ask_sources(first(_), _, Links, [port(origin(_, _, asks(Needed, Useful), _), _, _, _, _)]) :-
     maplist(ask_link(Needed, Useful), Links).
 
 ask_link(Needed, Useful, link(_, Source, _, _, _)) :-
     ask(Source, Needed, Useful).
-
-reads([], _, Read, Read).
-reads([Field-Reads|Mappings], Fields, Read0, Read) :-
-    (   memberchk(Field, Fields)
-    ->  ord_union(Read0, Reads, Read1)
-    ;   Read1 = Read0
-    ),
-    reads(Mappings, Fields, Read1, Read).
 
 pass_all([], _, _).
 pass_all([link(_, Port, need(_, Needed, _, _), Uses, Passed)|Links], Rules, Connection) :-
@@ -109,15 +101,26 @@ pass_all([link(_, Port, need(_, Needed, _, _), Uses, Passed)|Links], Rules, Conn
     ask(Port, Passed, []),
     pass_all(Links, Rules, Connection).
 
-passable(Rules, Connection, port(_, _, Field, v(Record, Fields, Home), _), Uses, Passable) :-
+%   A job input that does not list its fields may come with any, and those that it has are passed on.
+
+passable(Rules, Connection, port(Origin, _, Field, v(Record, Fields, Home), _), Uses, Passable) :-
     Rules = rules(W, _, _, _),
-    (   Field == []
+    (   Field == [],
+        Origin = origin(_, _, _, Got),
+        Got == unlisted
+    ->  Type = Record,
+        item(Type, Id),
+        include(is_property(W, Id), Uses, Known)
+    ;   Field == []
     ->  Type-Known = Record-Fields
     ;   once(property(W, Record, Field, Type, _, _)),
         given_fields(W, Type, default, Known)
     ),
     ord_intersection(Uses, Known, Offered),
     include(may_pass(Rules, Connection, Type, Home), Offered, Passable).
+
+is_property(W, Type, Field) :-
+    property(W, Type, Field, _, _, _), !.
 
 may_pass(Rules, Connection, Type, Home, Field) :-
     Rules = rules(W, _, _, _),
@@ -149,7 +152,7 @@ grant(adapt(_, Mappings), W, [link(_, Source, need(_, Anchor, _, _), _, Read)], 
     Port = port(origin(_, _, _, Got), _, _, _, _),
     got(W, Source, Known),
     adapted_fields(Mappings, Known, Got),
-    reads(Mappings, Got, Anchor, Read).
+    adapter_reads(Mappings, Got, Anchor, Read).
 grant(first(_), W, Links, [port(origin(_, _, _, Got), _, _, _, _)], []) :-
     maplist(link_got(W), Links, [First|Others]),
     foldl(ord_intersection, Others, First, Got),
@@ -165,7 +168,7 @@ passes(Fields, link(_, _, _, _, Fields)).
 got(W, port(origin(Source, _, Asks, Got), _, Field, v(Type, Known, _), _), Fields) :-
     (   Field \== []
     ->  Fields = []
-    ;   nonvar(Got)
+    ;   is_list(Got)
     ->  Fields = Got
     ;   Source == input(row)
     ->  arg(1, Asks, Needed),

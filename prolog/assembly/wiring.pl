@@ -6,7 +6,8 @@ Each input takes the offer that is ready soonest among the ops before it. Ops th
 a Port, which is port(Origin, One, Field, Value, Subject):
 
   - Origin is origin(Source, Part, Asks, Got). Source is as in a binding, Part is the part that gives it or `[]`, Asks
-    is asks(Needed, Useful) and grows as selection.pl finds uses, and Got is the fields that it comes to have.
+    is asks(Needed, Useful) and grows as selection.pl finds uses, and Got is the fields that it comes to have, or
+    `unlisted` for a job input that does not say.
   - Value is what the port can give at the most, as in values.pl. If Field is set, it is still the record's.
 
 A step is part(Id, Op, Links, Ports, Waits, Marks). Links has link(Name, Port, Need, Uses, Passed) for each input, Waits
@@ -41,9 +42,15 @@ place_given(Left, Board) :-
     (   Left =:= 0
     ->  true
     ;   Id is lsb(Left),
-        Board = board(_, Table, Placed, _),
+        Board = board(Graph, Table, Placed, _),
         arg(Id, Table, World-op(given(Source), _, [Value], _)),
-        arg(Id, Placed, placed(0, 0, false, [port(origin(Source, [], asks([], []), _), false, [], Value, World)])),
+        (   Source = input(Name),
+            get_dict(declared, Graph, Inputs),
+            memberchk(job_input(Name, _, _, default), Inputs)
+        ->  Got = unlisted
+        ;   true
+        ),
+        arg(Id, Placed, placed(0, 0, false, [port(origin(Source, [], asks([], []), Got), false, [], Value, World)])),
         Rest is Left /\ (Left - 1),
         place_given(Rest, Board)
     ).
@@ -164,11 +171,11 @@ has(own, placed(_, _, _, [port(_, _, _, _, Subject)|_])) :-
 
 pick_with(Quality, board(Graph, _, Placed, _), World, What, pick(Arg, _, _), Ready-Pick) :-
     allowed_offers(Graph, World, What, Arg, All),
-    include(offer_has(Quality, Placed), All, Offers),
+    include(offer_is(Quality, Placed), All, Offers),
     pick(Offers, Placed, Arg, Pick),
     Pick = pick(_, placed(Ready, _, _, _), _).
 
-offer_has(Quality, Placed, offer(Id, _, _, _)) :-
+offer_is(Quality, Placed, offer(Id, _, _, _)) :-
     arg(Id, Placed, Source),
     nonvar(Source),
     has(Quality, Source).

@@ -25,8 +25,8 @@ argument_problem(View, Step, Contract, Check, Reason) :-
             Check = fields
         )
     ;   Contract = contract(_, _, Traits),
-        memberchk(relationship(Relationship), Traits),
-        Check-Reason = fields-("leads to another subject, `~w`, which no goal follows from what it is given"-[Relationship])
+        memberchk(relationship(Link), Traits),
+        Check-Reason = fields-("leads to another subject, `~w`, which no goal follows from what it is given"-[Link])
     ).
 
 %   Taken is the subject of the step's inputs, and Given that of its outputs. Only a relationship makes them differ.
@@ -92,7 +92,7 @@ binding_problem(View, Step, Contract, Subject, Name, Binding, Check, Reason) :-
         ->  (   \+ as_set(View, Value, Binding)
             ->  Check-Reason = goals-("must take `~w` as its goal sets it"-[Name])
             ;   set_target(W, Contract, Name, Input, _)
-            ->  fit_problem(W, Connection, set, Input, Binding, Held, Check, Reason)
+            ->  fit_problem(View, Connection, set, Input, Binding, Held, Check, Reason)
             ;   Check-Reason = types-("is given `~w`, which its tool neither takes nor writes"-[Name])
             )
         ;   Input = input(Name, Type, _, _, Traits),
@@ -102,7 +102,7 @@ binding_problem(View, Step, Contract, Subject, Name, Binding, Check, Reason) :-
             ->  Check-Reason = goals-("may take `~w` only from a goal's `set`"-[Name])
             ;   Held = held([], _, _, _)
             ->  Check-Reason = types-("takes `~w` from a value that the job does not set"-[Name])
-            ;   (   fit_problem(W, Connection, found, Input, Binding, Held, Check, Reason)
+            ;   (   fit_problem(View, Connection, found, Input, Binding, Held, Check, Reason)
                 ;   Check = fields,
                     (   projection_problem(View, Binding, Held, for(Subject, Outputs), Reason)
                     ;   subject_problem(Held, Name, Subject, Reason)
@@ -154,7 +154,9 @@ set_target(W, contract(Inputs, Outputs, Traits), Name, Input, Datum) :-
         Datum = field(Record, Name)
     ).
 
-fit_problem(W, Connection, How, input(Name, Type, Needs, Uses, _), binding(_, _, _, Passed), Held, Check, Reason) :-
+fit_problem(View, Connection, How, input(Name, Type, Needs, Uses, _), Binding, Held, Check, Reason) :-
+    arg(1, View, W),
+    Binding = binding(_, _, _, Passed),
     Held = held(Given, Had, Home, _),
     (   \+ is_a(W, Given, Type),
         \+ ( How == set, settable(W, Given, Type) )
@@ -162,7 +164,8 @@ fit_problem(W, Connection, How, input(Name, Type, Needs, Uses, _), binding(_, _,
     ;   Check = fields,
         (   Needs-Passed \== []-[],
             Given \== [],
-            passing_problem(Name, Needs, Uses, Had, Passed, Reason)
+            may_have(View, Binding, Needs, Had, Known),
+            passing_problem(Name, Needs, Uses, Known, Passed, Reason)
         ;   Home \== Connection,
             Home \== anywhere(input),
             (   has_trait(W, Type, identifier)
@@ -176,6 +179,17 @@ fit_problem(W, Connection, How, input(Name, Type, Needs, Uses, _), binding(_, _,
             ;   Reason = "needs an id of ~w in `~w`, but is given one of ~w"-[Connection, Name, Home]
             )
         )
+    ).
+
+%   A job input that does not list its fields may come with any, so it may pass those that a tool can do without.
+
+may_have(View, binding(Source, _, Field, Passed), Needs, Had, Known) :-
+    (   Source-Field = input(Name)-[],
+        view_job(View, inputs, Inputs),
+        memberchk(job_input(Name, _, _, default), Inputs)
+    ->  ord_subtract(Passed, Needs, Optional),
+        ord_union(Had, Optional, Known)
+    ;   Known = Had
     ).
 
 passing_problem(Name, Needs, Uses, Had, Passed, Reason) :-

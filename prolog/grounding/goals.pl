@@ -78,8 +78,8 @@ subject_graph(task(Job, Rules, Targets, Inputs), Mode, Graph) :-
     Rules = rules(W, _, _, _),
     findall(Field, job_field(W, Job, Targets, Field), Repeated),
     sort(Repeated, Fields),
-    new_graph(_{w: W, rules: Rules, mode: Mode, fields: Fields, inputs: Inputs}, Graph),
-    _{subject_inputs: Names, each: Each} :< Job,
+    _{inputs: Declared, subject_inputs: Names, each: Each} :< Job,
+    new_graph(_{w: W, rules: Rules, mode: Mode, fields: Fields, declared: Declared, inputs: Inputs}, Graph),
     (   Names-Each == []-[]
     ->  open_world(Graph, job, false)
     ;   open_world(Graph, job, true)
@@ -132,7 +132,24 @@ ground_job(Task, Mode, Graph, Answers, Listing) :-
     ;   met(row, row(Task, Graph, Each, Listing, Earlier, Rows))
     ),
     ground_goals(Goals, Task, Graph, Earlier, first-Rows, Rest),
-    append(Rows, Rest, Answers).
+    append(Rows, Rest, Answers),
+    get_dict(guards, Job, Guards),
+    include(guarded_answer(Guards), Answers, Guarded),
+    hold_gate(Graph, Guarded).
+
+guarded_answer(Guards, arg(answer(Goal, _), _, _, _)) :-
+    memberchk(Goal-_, Guards).
+
+%   Guards are tested before the first write, even those of goals that come after it.
+
+hold_gate(Graph, Answers) :-
+    (   Answers \== [],
+        get_dict(ops, Graph, Ops),
+        member(_-Gate, Ops),
+        arg(1, Gate, gate)
+    ->  setarg(2, Gate, Answers)
+    ;   true
+    ).
 
 :- meta_predicate met(+, 0).
 
@@ -204,7 +221,7 @@ result(Graph, Goal, Lane, Arg, arg(Name, offers(Chosen), Need, [])) :-
     ).
 
 gate(later, _, After, After).
-gate(first, Graph, Answers, [arg(after(gate), offers([offer(Id, 0, [], [])]), [], [])|Answers]) :-
+gate(first, Graph, Answers, [arg(after(gate), offers([offer(Id, 0, [], v([], [], draft))]), [], [])|Answers]) :-
     free_op(gate, [], [], Op),
     add_op(Graph, job, Op, Id).
 
@@ -245,6 +262,7 @@ write_goal(task(Job, _, Aimed, _), Graph, Goal, Earlier, After, source(World, Sh
     ;   maplist(Write, Targets, Written)
     ),
     Written = [source(World, Shared)-_|_],
+    forall(member(source(Subject, _)-_, Written), Subject == World),
     pairs_values(Written, Answers).
 
 written(Graph, Goal, Earlier, After, Need, Target, source(World, Shared)-Answer) :-
@@ -259,7 +277,7 @@ written(Graph, Goal, Earlier, After, Need, Target, source(World, Shared)-Answer)
     ),
     (   arg(3, Op, [])
     ->  add_op(Graph, World, Op, Id),
-        Answer = arg(answer(Name, Connection), offers([offer(Id, 0, [], [])]), [], [])
+        Answer = arg(answer(Name, Connection), offers([offer(Id, 0, [], v([], [], draft))]), [], [])
     ;   add_named(Graph, lane(raw(Name, Connection), World, Shared), Op),
         lane_offers(Graph, raw(Name, Connection), Need, Offers),
         Answer = arg(answer(Name, Connection), offers(Offers), Need, [])
@@ -377,11 +395,7 @@ first_answer(Graph, World, Goal, Need, Each, arg(answer(Goal, []), offers(Offers
 
 offered_fields(Graph, World, Arg, Sets) :-
     offers(Graph, World, Arg, Offers),
-    findall(Fields,
-            ( member(offer(_, _, Field, v(_, Known, _)), Offers),
-              ( Field == [] -> Fields = Known ; Fields = [] )
-            ),
-            Repeated),
+    maplist(offer_fields, Offers, Repeated),
     sort(Repeated, Sets).
 
 common_sets(Sets1, Sets2, Sets) :-
@@ -397,10 +411,7 @@ first_offer(Graph, World, Goal, need(Type, _, _, _), Each, Fields, offer(Id, 0, 
 first_arg(Graph, World, Fields, Arg, arg(Connection, offers(Offers), Need, [])) :-
     Arg = arg(answer(_, Connection), _, Need, _),
     offers(Graph, World, Arg, All),
-    include(has_fields(Fields), All, Offers).
-
-has_fields(Fields, offer(_, _, _, v(_, Known, _))) :-
-    ord_subset(Fields, Known).
+    include(offer_has(Fields), All, Offers).
 
 %   A followed goal's world starts from the relationship of that name, or else from that field of the earlier goal.
 

@@ -1,6 +1,6 @@
 :- module(graph,
           [ new_graph/2, open_world/3, has_world/2, add_op/4, add_given/5, free_op/4, publish/4, admit/3,
-            transform/5, pool_offer/4, pool/3, offers/4, world_cells/4, offered/3
+            transform/5, pool_offer/4, pool/3, offers/4, world_cells/4, offered/3, offer_fields/2, offer_has/2
           ]).
 
 /** <module> Everything that one job could do, as a graph of operations and the values that they offer
@@ -17,6 +17,7 @@ An Offer is offer(Op, Output, Field, Value): that output, whole or by one Field.
 and a Demand stands for the offers that can fill it, which are looked up only once the graph is whole:
 
   - slot(Slot), all that a slot holds; fitting(Slot), those that meet Need; same(Slot, Field, Value), those of one value
+  - having(Slot, Fields), those of the world's own that have these fields
   - offers(Offers), pool(Key), or in(World, Demand) for a world other than the op's
 
 Each subject has a world, so values about different subjects never meet. The world `[]` has the values that are about
@@ -66,6 +67,8 @@ open_world(Graph, Name, Anchored) :-
 
 %   world(Name, Cells, Fired, Borrowed): Cells has cell(Offers, Hooks, Memo) for each slot that is in use, and Fired a
 %   mark for each action. Borrowed is the cells of the world `[]`, or `none`, or `itself` where nothing anchors it.
+%   Hooks is `[]` or hooks(Enrichments, Adapters, Samples). Adapters see only Samples, one offer for each set of fields,
+%   because a thousand vendors may give a type that a thousand adapters take.
 
 new_world(Graph, Name, Borrowed, World) :-
     _{w: W, worlds: Worlds} :< Graph,
@@ -159,15 +162,15 @@ fill([Slot|Slots], Offer, Cells, World, Graph) :-
     ),
     (   Hooks == []
     ->  true
-    ;   maplist(hook(Graph, World, Offer), Hooks)
+    ;   run_hooks(Hooks, Graph, World, Offer)
     ),
     fill(Slots, Offer, Cells, World, Graph).
 
 first_offer(Graph, World, Slot, Offer, cell([Offer], Hooks, _), Hooks) :-
     (   get_dict(mode, Graph, forward(Cap))
     ->  get_dict(w, Graph, W),
-        (   hooks(W, Slot, Hooks)
-        ->  true
+        (   hooks(W, Slot, Enrichments, Adapters)
+        ->  Hooks = hooks(Enrichments, Adapters, [])
         ;   Hooks = []
         ),
         (   users(W, Slot, Users)
@@ -224,12 +227,7 @@ fire_op(Op, Action, W, World, Graph) :-
     (   What \= read(_, _)
     ->  Args = [arg(_, slot(Slot), _, _)|_],
         arg(Slot, Cells, Cell),
-        (   var(Cell)
-        ->  Cell = cell([], [Action], _)
-        ;   Cell = cell(Offers, Hooks, _),
-            setarg(2, Cell, [Action|Hooks]),
-            maplist(replay(Graph, World, Action), Offers)
-        )
+        add_hook(Cell, What, Graph, World, Action)
     ;   Args == [],
         Name \== [],
         Borrowed \== itself
@@ -239,8 +237,50 @@ fire_op(Op, Action, W, World, Graph) :-
         give(Gifts, Id, World, Graph)
     ).
 
+add_hook(Cell, What, Graph, World, Action) :-
+    ignore(Cell = cell([], [], _)),
+    Cell = cell(Offers, Hooks0, _),
+    (   Hooks0 == []
+    ->  Hooks = hooks([], [], []),
+        setarg(2, Cell, Hooks),
+        maplist(run_hooks(Hooks, Graph, World), Offers)
+    ;   Hooks = Hooks0
+    ),
+    Hooks = hooks(Enrichments, Adapters, Samples),
+    (   What = adapt(_, _)
+    ->  setarg(2, Hooks, [Action|Adapters]),
+        maplist(replay(Graph, World, Action), Samples)
+    ;   setarg(1, Hooks, [Action|Enrichments]),
+        maplist(replay(Graph, World, Action), Offers)
+    ).
+
 replay(Graph, World, Action, Offer) :-
     hook(Graph, World, Offer, Action).
+
+run_hooks(Hooks, Graph, World, Offer) :-
+    Hooks = hooks(Enrichments, Adapters, Samples),
+    offer_fields(Offer, Fields),
+    (   member(Sample, Samples),
+        offer_fields(Sample, Fields)
+    ->  true
+    ;   setarg(3, Hooks, [Offer|Samples]),
+        maplist(hook(Graph, World, Offer), Adapters)
+    ),
+    maplist(hook(Graph, World, Offer), Enrichments).
+
+%!  offer_fields(+Offer, ?Fields) is semidet.
+
+offer_fields(offer(_, _, Field, v(_, Known, _)), Fields) :-
+    (   Field == []
+    ->  Fields = Known
+    ;   Fields = []
+    ).
+
+%!  offer_has(+Fields, +Offer) is semidet.
+
+offer_has(Fields, Offer) :-
+    offer_fields(Offer, Known),
+    ord_subset(Fields, Known).
 
 hook(Graph, World, Offer, Action) :-
     World = world(Name, _, _, _),
@@ -260,23 +300,26 @@ hook(Graph, World, Offer, Action) :-
 
 transform(Graph, Place, Offer, Action, Made) :-
     _{w: W, fields: JobFields} :< Graph,
-    once(action(W, Action, op(What, [arg(Name, _, Need, Uses)|Args], [Declared|Others], Weights))),
-    Offer = offer(_, _, Field, Source),
-    result(What, W, JobFields, Field, Source, Declared, Result),
+    once(action(W, Action, op(What, [arg(Name, slot(Slot), Need, Uses)|Args], [Declared|Others], Weights))),
+    result(What, W, JobFields, Offer, Declared, Result),
     Key = made(Action, Place, Result),
     pool_offer(Graph, Key, Offer, New),
     (   New == true
     ->  gifts(W, [Result], Gifts),
-        Made = made(op(What, [arg(Name, pool(Key), Need, Uses)|Args], [Declared|Others], Weights), Gifts)
+        (   What-Place = adapt(_, Mappings)-world(_)
+        ->  arg(2, Result, Fields),
+            adapter_reads(Mappings, Fields, [], Reads),
+            Demand = having(Slot, Reads)
+        ;   Demand = pool(Key)
+        ),
+        Made = made(op(What, [arg(Name, Demand, Need, Uses)|Args], [Declared|Others], Weights), Gifts)
     ;   Made = known
     ).
 
-result(adapt(_, Mappings), _, _, Field, v(_, Known, _), v(Type, _, Home), v(Type, Fields, Home)) :-
-    (   Field == []
-    ->  adapted_fields(Mappings, Known, Fields)
-    ;   adapted_fields(Mappings, [], Fields)
-    ).
-result(enrich(_, Connection), W, JobFields, [], Source, v(_, Provides, _), v(Type, Fields, Home)) :-
+result(adapt(_, Mappings), _, _, Offer, v(Type, _, Home), v(Type, Fields, Home)) :-
+    offer_fields(Offer, Known),
+    adapted_fields(Mappings, Known, Fields).
+result(enrich(_, Connection), W, JobFields, offer(_, _, [], Source), v(_, Provides, _), v(Type, Fields, Home)) :-
     Source = v(Type, Known, Home),
     added_fields(W, Connection, Provides, Source, Added),
     include(matters(W, JobFields, Type), Added, Useful),
@@ -330,6 +373,10 @@ demanded(fitting(Slot), Graph, Name, Need, Offers) :-
 demanded(same(Slot, Field, Value), Graph, Name, Need, Offers) :-
     demanded(slot(Slot), Graph, Name, Need, All),
     include(offer_of(Field, Value), All, Offers).
+demanded(having(Slot, Fields), Graph, Name, _, Offers) :-
+    world_cells(Graph, Name, Cells, _),
+    cell_offers(Cells, Slot, All),
+    include(offer_has(Fields), All, Offers).
 demanded(offers(Offers), _, _, _, Offers).
 demanded(pool(Key), Graph, _, _, Offers) :-
     pool(Graph, Key, Offers).

@@ -1,5 +1,5 @@
 :- module(index,
-          [ build_index/1, sizes/3, action/3, users/3, hooks/3, starter/3, giver/4, completer/4, writer/3, relation/3,
+          [ build_index/1, sizes/3, action/3, users/3, hooks/4, starter/3, giver/4, completer/4, writer/3, relation/3,
             type_slot/3, need_slot/3, gifts/3, action_gifts/4, field_is_read/3, tool_weights/2, tool_values/3
           ]).
 
@@ -12,7 +12,7 @@ A Slot is the number of a need. Each type has three, for any value, list and pag
 for fields or a home has a refinement of one of those.
 
   - users(W, Slot, Users): each is Action-OtherSlots, a plain read that needs Slot
-  - hooks(W, Slot, Actions): the adapters and enrichments that can start from a value in Slot
+  - hooks(W, Slot, Enrichments, Adapters): the actions that can start from a value in Slot
   - starter(W, Action, Free): a read that needs nothing; Free is true if it gives something free of any subject
   - giver(W, Type, Connection, Action): a plain read or, at `[]`, an adapter that declares this type or its container
   - completer(W, Type, Connection, Action): an enrichment of this type; Connection is `[]` if it takes any home
@@ -24,11 +24,11 @@ for fields or a home has a refinement of one of those.
 :- use_module('../lookups').
 :- use_module(values).
 
-:- dynamic sizes/3, kind/4, refinement/5, action/3, users/3, hooks/3, starter/3, giver/4, completer/4, writer/3,
+:- dynamic sizes/3, kind/4, refinement/5, action/3, users/3, hooks/4, starter/3, giver/4, completer/4, writer/3,
            relation/3, read_field/3, known_gifts/3.
 
 facts:workspace_fact(W, index:Fact) :-
-    member(Name/Arity, [ sizes/3, kind/4, refinement/5, action/3, users/3, hooks/3, starter/3, giver/4, completer/4,
+    member(Name/Arity, [ sizes/3, kind/4, refinement/5, action/3, users/3, hooks/4, starter/3, giver/4, completer/4,
                          writer/3, relation/3, read_field/3, known_gifts/3
                        ]),
     functor(Fact, Name, Arity),
@@ -60,8 +60,10 @@ next(Which, Counts, Width, First) :-
 
 note_group(users(Slot), W, Users) :-
     assertz(users(W, Slot, Users)).
-note_group(hooks(Slot), W, Actions) :-
-    assertz(hooks(W, Slot, Actions)).
+note_group(hooks(Slot), W, Hooks) :-
+    findall(Action, member(enrich(Action), Hooks), Enrichments),
+    findall(Action, member(adapt(Action), Hooks), Adapters),
+    assertz(hooks(W, Slot, Enrichments, Adapters)).
 
 entry(Scribe, Entry) :-
     Scribe = scribe(W, _, _),
@@ -159,11 +161,11 @@ placed(read(_, Connection), W, Action, Args, Values, users(Slot)-(Action-Others)
         sort(Repeated, Slots),
         select(Slot, Slots, Others)
     ).
-placed(enrich(_, _), W, Action, [arg(_, slot(Slot), need(Type, _, Place, _), _)|_], _, hooks(Slot)-Action) :-
+placed(enrich(_, _), W, Action, [arg(_, slot(Slot), need(Type, _, Place, _), _)|_], _, hooks(Slot)-enrich(Action)) :-
     item(Type, Id),
     place_connection(Place, Connection),
     assertz(completer(W, Id, Connection, Action)).
-placed(adapt(_, _), W, Action, [arg(_, slot(Slot), _, _)], Values, hooks(Slot)-Action) :-
+placed(adapt(_, _), W, Action, [arg(_, slot(Slot), _, _)], Values, hooks(Slot)-adapt(Action)) :-
     note_giver(Values, W, [], Action).
 
 arg_slots([], []).

@@ -37,17 +37,18 @@ enter_view(Graph, Lane, Id, Output, Value, Field-Slots) :-
     Lane = lane(Name, _, _),
     pool_offer(Graph, Name, Offer-Slots, _),
     (   Name = adapted(_)
-    ->  extend(Graph, Lane, _, Offer-Slots)
-    ;   extend(Graph, Lane, enrich(_, _), Offer-Slots)
+    ->  extend(Graph, Lane, [enrich, adapt], Offer-Slots)
+    ;   extend(Graph, Lane, [enrich], Offer-Slots)
     ).
 
-extend(Graph, Lane, Kind, Offer-Slots) :-
+extend(Graph, Lane, Kinds, Offer-Slots) :-
     get_dict(w, Graph, W),
     findall(Action,
             ( member(Slot, Slots),
-              hooks(W, Slot, Actions),
-              member(Action, Actions),
-              action(W, Action, op(Kind, _, _, _))
+              hooks(W, Slot, Enrichments, Adapters),
+              member(Kind-Actions, [enrich-Enrichments, adapt-Adapters]),
+              memberchk(Kind, Kinds),
+              member(Action, Actions)
             ),
             Hooks),
     maplist(apply_hook(Graph, Lane, Offer), Hooks).
@@ -77,7 +78,7 @@ apply_hook(Graph, Lane, Offer, Action) :-
 open_adapters(Graph, Goal, lane(Name, World, Shared)) :-
     (   pool(Graph, adapted(Goal), [])
     ->  pool(Graph, Name, Entries),
-        maplist(extend(Graph, lane(adapted(Goal), World, Shared), adapt(_, _)), Entries)
+        maplist(extend(Graph, lane(adapted(Goal), World, Shared), [adapt]), Entries)
     ;   true
     ).
 

@@ -63,9 +63,14 @@ offered_by(Ops, offer(Id, _, _, _)) :-
 reachable(Graph, Wanted, Alive, Nodes) :-
     _{free: Free, rules: Rules} :< Graph,
     op_table(Graph, Table),
+    (   has_world(Graph, [])
+    ->  findall(Id, arg(Id, Table, []-_), Ids),
+        set_of(Ids, Nobody)
+    ;   Nobody = 0
+    ),
     exclude(intersects(Free), Wanted, Open),
     union_of(Open, Roots),
-    gather(Roots, Roots, gatherer(Graph, Table, Rules, Free), Found, Seen),
+    gather(Roots, Roots, gatherer(Graph, Table, Rules, Free, Nobody), Found, Seen),
     sort(1, @<, Found, Ordered),
     runnable_ops(Ordered, Free, Alive, _),
     (   Seen /\ \Alive =:= 0
@@ -91,7 +96,7 @@ gather(Waiting, Seen0, Gatherer, Nodes, Seen) :-
     ).
 
 node(Gatherer, Id, node(Id, Needs, Op)) :-
-    Gatherer = gatherer(Graph, Table, Rules, Free),
+    Gatherer = gatherer(Graph, Table, Rules, Free, Nobody),
     arg(Id, Table, World-Op),
     Op = op(What, Args, _, _),
     op_permitted(Rules, What),
@@ -99,27 +104,33 @@ node(Gatherer, Id, node(Id, Needs, Op)) :-
     (   atom(Borrowed),
         \+ guarded(Rules, What, _)
     ->  plain_needs(Args, Graph, World, Cells, Free, Sets)
-    ;   maplist(allowed_offers(Graph, World, What), Args, Offers),
-        maplist(supplier_set, Offers, Each),
-        anchored(What, Borrowed, Table, Offers, Each, All),
+    ;   maplist(allowed_suppliers(Graph, World, Cells, What), Args, Each),
+        anchored(What, Borrowed, Nobody, Each, All),
         exclude(intersects(Free), All, Sets)
     ),
     \+ memberchk(0, Sets),
     minimal(Sets, Needs).
 
-%   Many ops ask for one slot, so its suppliers are kept in its cell.
+%   Many ops ask for one slot, so what is found of it is kept in its cell, as memo(Suppliers, ByFields, ByDatum).
 
 plain_needs([], _, _, _, _, []).
 plain_needs([Arg|Args], Graph, World, Cells, Free, Needs) :-
     (   Arg = arg(_, slot(Slot), _, _)
     ->  arg(Slot, Cells, Cell),
         nonvar(Cell),
-        Cell = cell(Offers, _, Need)
-    ;   offers(Graph, World, Arg, Offers)
+        Cell = cell(_, _, memo(Need, _, _))
+    ;   Arg = arg(_, having(Slot, Fields), _, _)
+    ->  arg(Slot, Cells, cell(_, _, memo(_, ByFields, _))),
+        memberchk(Fields-Need, ByFields)
+    ;   true
     ),
     (   nonvar(Need)
     ->  true
-    ;   suppliers(Offers, 0, Set),
+    ;   (   nonvar(Cell)
+        ->  arg(1, Cell, Offers)
+        ;   offers(Graph, World, Arg, Offers)
+        ),
+        suppliers(Offers, 0, Set),
         (   Set /\ Free =:= 0
         ->  Need = Set
         ;   Need = held
@@ -131,24 +142,36 @@ plain_needs([Arg|Args], Graph, World, Cells, Free, Needs) :-
     ),
     plain_needs(Args, Graph, World, Cells, Free, Rest).
 
+allowed_suppliers(Graph, World, Cells, What, Arg, Set) :-
+    (   Arg = arg(_, slot(Slot), _, _),
+        arg(Slot, Cells, Cell),
+        nonvar(Cell)
+    ->  Cell = cell(_, _, memo(_, _, ByDatum))
+    ;   true
+    ),
+    (   nonvar(ByDatum)
+    ->  true
+    ;   offers(Graph, World, Arg, Offers),
+        by_datum(Offers, Groups),
+        maplist(group_suppliers, Groups, ByDatum)
+    ),
+    allowed(Graph, What, Arg, ByDatum, Sets),
+    union_of(Sets, Set).
+
+group_suppliers(Datum-Offers, Datum-Set) :-
+    suppliers(Offers, 0, Set).
+
 %   A read is about its world's subject only if some input is, so one that could borrow them all has a further need.
 
-anchored(What, Borrowed, Table, Offers, Needs0, Needs) :-
+anchored(What, Borrowed, Nobody, Needs0, Needs) :-
     (   What = read(_, _),
         compound(Borrowed),
-        forall(member(Some, Offers), ( member(Offer, Some), borrowed(Table, Offer) ))
-    ->  append(Offers, All),
-        exclude(borrowed(Table), All, Own),
-        suppliers(Own, 0, Anchor),
+        all_met(Needs0, Nobody)
+    ->  union_of(Needs0, All),
+        Anchor is All /\ \Nobody,
         Needs = [Anchor|Needs0]
     ;   Needs = Needs0
     ).
-
-borrowed(Table, offer(Id, _, _, _)) :-
-    arg(Id, Table, []-_).
-
-supplier_set(Offers, Set) :-
-    suppliers(Offers, 0, Set).
 
 suppliers([], Set, Set).
 suppliers([offer(Id, _, _, _)|Offers], Set0, Set) :-
@@ -161,22 +184,30 @@ suppliers([offer(Id, _, _, _)|Offers], Set0, Set) :-
 
 allowed_offers(Graph, World, What, Arg, Offers) :-
     offers(Graph, World, Arg, All),
-    get_dict(rules, Graph, Rules),
-    (   Arg = arg(Name, _, need(_, Fields, _, _), _),
-        Name \= answer(_, _),
-        guarded(Rules, What, Connection)
-    ->  maplist(offer_datum, All, Repeated),
-        sort(Repeated, Data),
-        exclude(sendable(Rules, Connection, Fields), Data, Refused),
-        exclude(offer_among(Refused), All, Offers)
+    (   get_dict(rules, Graph, Rules),
+        guarded(Rules, What, _)
+    ->  by_datum(All, Groups),
+        allowed(Graph, What, Arg, Groups, Nested),
+        append(Nested, Offers)
     ;   Offers = All
     ).
 
+by_datum(Offers, Groups) :-
+    map_list_to_pairs(offer_datum, Offers, Pairs),
+    keysort(Pairs, Sorted),
+    group_pairs_by_key(Sorted, Groups).
+
 offer_datum(offer(_, _, Field, v(Type, _, _)), Field-Type).
 
-sendable(Rules, Connection, Fields, Field-Type) :-
-    may_send(Rules, Connection, Field, Type, Fields).
+allowed(Graph, What, Arg, Groups, Members) :-
+    (   Arg = arg(Name, _, need(_, Fields, _, _), _),
+        Name \= answer(_, _),
+        get_dict(rules, Graph, Rules),
+        guarded(Rules, What, Connection)
+    ->  include(sendable(Rules, Connection, Fields), Groups, Allowed)
+    ;   Allowed = Groups
+    ),
+    pairs_values(Allowed, Members).
 
-offer_among(Data, Offer) :-
-    offer_datum(Offer, Datum),
-    memberchk(Datum, Data).
+sendable(Rules, Connection, Fields, (Field-Type)-_) :-
+    may_send(Rules, Connection, Field, Type, Fields).

@@ -1,6 +1,6 @@
 :- module(values,
           [ view/4, meets/4, input_need/5, subject_free/2, given_fields/4, required_fields/3,
-            adapted_fields/3, added_fields/5, sent/5
+            adapted_fields/3, adapter_reads/4, added_fields/5, sent/5
           ]).
 
 /** <module> Values, and the needs that they meet
@@ -113,6 +113,18 @@ adapted_fields([Field-Reads|Mappings], Known, Fields) :-
     ;   Fields = Rest
     ),
     adapted_fields(Mappings, Known, Rest).
+
+%!  adapter_reads(+Mappings, +Fields, +Read0, -Read) is det.
+%
+%   Read is Read0 and what an adapter reads to make Fields.
+
+adapter_reads([], _, Read, Read).
+adapter_reads([Field-Reads|Mappings], Fields, Read0, Read) :-
+    (   memberchk(Field, Fields)
+    ->  ord_union(Read0, Reads, Read1)
+    ;   Read1 = Read0
+    ),
+    adapter_reads(Mappings, Fields, Read1, Read).
 
 %!  added_fields(+W, +Connection, +Provides, +Value, -Added) is det.
 %

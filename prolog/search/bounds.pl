@@ -1,4 +1,4 @@
-:- module(bounds, [floors/2, floor/3, floored/3]).
+:- module(bounds, [floors/2, floor/3]).
 
 /** <module> What meeting a need must weigh at the least
 
@@ -10,7 +10,8 @@ among its suppliers. For latency that is the exact earliest time.
 
 %!  floors(+Moves, -Floors) is det.
 %
-%   Floors has the floor of each move. Suppliers come first, so only a group with a cycle needs more than one pass.
+%   Floors has the floor of each move, and each wish (see pruning.pl) is given its own. Suppliers come first, so only
+%   a group with a cycle needs more than one pass.
 
 floors(Moves, Floors) :-
     compound_name_arity(Moves, _, Count),
@@ -20,16 +21,17 @@ floors(Moves, Floors) :-
 floors(Number, Count, Outcome0, Moves, Floors) :-
     (   Number > Count
     ->  true
-    ;   arg(Number, Moves, move(_, Needs, Weight, Group, _)),
+    ;   arg(Number, Moves, move(_, Wishes, Weight, Group, _, Meets)),
         arg(Number, Floors, Old),
-        (   hardest(Needs, Floors, Weight, Floor),
+        (   hardest(Wishes, Weight, Floor),
             Floor \== Old
         ->  setarg(Number, Floors, Floor),
+            lower(Meets, Floor),
             Outcome = changed
         ;   Outcome = Outcome0
         ),
         Next is Number + 1,
-        (   arg(Next, Moves, move(_, _, _, Group, _))
+        (   arg(Next, Moves, move(_, _, _, Group, _, _))
         ->  floors(Next, Count, Outcome, Moves, Floors)
         ;   Outcome == changed,
             Group < Number
@@ -38,58 +40,46 @@ floors(Number, Count, Outcome0, Moves, Floors) :-
         )
     ).
 
-hardest([], _, Weight, Weight).
-hardest([Need|Needs], Floors, Weight, Floor) :-
-    floor(Need, Floors, First),
-    highest(Needs, Floors, First, Highest),
-    plus_weight(Weight, Highest, Floor).
+hardest([], Weight, Weight).
+hardest([wish(_, w(Sum0, Latency0, Amounts0), _)|Wishes], w(OwnSum, OwnLatency, OwnAmounts), Floor) :-
+    highest(Wishes, Sum0, Sum1, Latency0, Latency1, Amounts0, Amounts1),
+    Sum is Sum1 + OwnSum,
+    Latency is Latency1 + OwnLatency,
+    added(Amounts1, OwnAmounts, Amounts),
+    Floor = w(Sum, Latency, Amounts).
 
-highest([], _, Floor, Floor).
-highest([Need|Needs], Floors, w(Sum1, Latency1, Amounts1), Floor) :-
-    floor(Need, Floors, w(Sum2, Latency2, Amounts2)),
-    Sum is max(Sum1, Sum2),
-    Latency is max(Latency1, Latency2),
-    greater(Amounts1, Amounts2, Amounts),
-    highest(Needs, Floors, w(Sum, Latency, Amounts), Floor).
+highest([], Sum, Sum, Latency, Latency, Amounts, Amounts).
+highest([wish(_, w(ItsSum, ItsLatency, Its), _)|Wishes], Sum0, Sum, Latency0, Latency, Amounts0, Amounts) :-
+    Sum1 is max(Sum0, ItsSum),
+    Latency1 is max(Latency0, ItsLatency),
+    greater(Amounts0, Its, Amounts1),
+    highest(Wishes, Sum1, Sum, Latency1, Latency, Amounts1, Amounts).
+
+lower([], _).
+lower([Wish|Wishes], Floor) :-
+    arg(2, Wish, Old),
+    (   Old == none
+    ->  New = Floor
+    ;   least(Old, Floor, New)
+    ),
+    setarg(2, Wish, New),
+    lower(Wishes, Floor).
+
+least(w(Sum1, Latency1, Amounts1), w(Sum2, Latency2, Amounts2), w(Sum, Latency, Amounts)) :-
+    Sum is min(Sum1, Sum2),
+    Latency is min(Latency1, Latency2),
+    lesser(Amounts1, Amounts2, Amounts).
 
 %!  floor(+Need, +Floors, -Floor) is semidet.
+%
+%   Fails if Need has no supplier.
 
 floor(Need, Floors, Floor) :-
     Need =\= 0,
     Number is lsb(Need),
     Rest is Need /\ (Need - 1),
     arg(Number, Floors, First),
-    (   var(First)
-    ->  floor(Rest, Floors, Floor)
-    ;   lowest(Rest, Floors, First, Floor)
+    (   floor(Rest, Floors, Others)
+    ->  least(First, Others, Floor)
+    ;   Floor = First
     ).
-
-lowest(Left, Floors, Floor0, Floor) :-
-    (   Left =:= 0
-    ->  Floor = Floor0
-    ;   Number is lsb(Left),
-        Rest is Left /\ (Left - 1),
-        arg(Number, Floors, Other),
-        (   var(Other)
-        ->  Floor1 = Floor0
-        ;   Floor0 = w(Sum1, Latency1, Amounts1),
-            Other = w(Sum2, Latency2, Amounts2),
-            Sum is min(Sum1, Sum2),
-            Latency is min(Latency1, Latency2),
-            lesser(Amounts1, Amounts2, Amounts),
-            Floor1 = w(Sum, Latency, Amounts)
-        ),
-        lowest(Rest, Floors, Floor1, Floor)
-    ).
-
-%!  floored(+Needs, +Floors, -Pairs) is semidet.
-
-floored([], _, []).
-floored([Need|Needs], Floors, [Need-Floor|Pairs]) :-
-    floor(Need, Floors, Floor),
-    floored(Needs, Floors, Pairs).
-
-plus_weight(w(Sum1, Latency1, Amounts1), w(Sum2, Latency2, Amounts2), w(Sum, Latency, Amounts)) :-
-    Sum is Sum1 + Sum2,
-    Latency is Latency1 + Latency2,
-    added(Amounts1, Amounts2, Amounts).

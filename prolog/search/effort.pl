@@ -5,11 +5,12 @@
 Effort is counted in inferences, never in time, so that the same question gets the same answer on any machine.
 */
 
-%!  deadline(+Effort, +Width, -Deadline) is det.
+%!  deadline(+Effort, +Space, -Deadline) is det.
 %
-%   Deadline comes after Effort inferences on sets of Width ops; arithmetic on wide sets is slow, but is no inference.
+%   Deadline comes after Effort inferences, or fewer in a large space: arithmetic on wide sets is slow, but is no inference.
 
-deadline(Effort, Width, deadline(Last)) :-
+deadline(Effort, space(_, Moves, _), deadline(Last)) :-
+    compound_name_arity(Moves, _, Width),
     statistics(inferences, Now),
     Last is Now + Effort * 3000 // (3000 + Width).
 

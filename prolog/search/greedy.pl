@@ -1,4 +1,4 @@
-:- module(greedy, [greedy_plan/3]).
+:- module(greedy, [greedy_plan/4]).
 
 /** <module> A good plan, found at once
 
@@ -7,21 +7,16 @@ Each need is met by the supplier that looks best on its own. For latency alone t
 
 :- use_module(bitsets).
 :- use_module(measures).
+:- use_module(pruning).
 :- use_module(reachability).
 
-%!  greedy_plan(+Problem, +Measure, -Plan:list) is det.
+%!  greedy_plan(+Problem, +Space, +Measure, -Plan:list) is det.
 %
 %   Plan is a list of nodes in an order that can run.
 
-greedy_plan(problem(Goal, Nodes), Measure, Plan) :-
-    (   last(Nodes, node(Size, _, _))
-    ->  true
-    ;   Size = 0
-    ),
-    compound_name_arity(Estimates, estimates, Size),
-    estimate_all(Nodes, Measure, Estimates),
-    foldl(supply(Measure, Estimates), Goal, 0-[], _-Reversed),
-    reverse(Reversed, Plan0),
+greedy_plan(problem(Goal, _), space(Wanted, Moves, _), Measure, Plan) :-
+    findall(Numbers, chosen(Wanted, Moves, Measure, Numbers), [Chosen]),     % backtracking clears the estimates
+    maplist(move_node(Moves), Chosen, Plan0),
     (   Measure == latency
     ->  Plan1 = Plan0
     ;   map_list_to_pairs(lightness(Measure), Plan0, Pairs),
@@ -30,60 +25,56 @@ greedy_plan(problem(Goal, Nodes), Measure, Plan) :-
     ),
     in_order(Plan1, Plan).
 
-%   An estimate is e(Amount, Depth, Node). Depth grows along every chain, so free ops cannot end up supplying each other.
+chosen(Wanted, Moves, Measure, Numbers) :-
+    compound_name_arguments(Moves, _, List),
+    estimate_all(List, Measure),
+    foldl(supply(Measure, Moves), Wanted, 0, Done),
+    members(Done, Numbers).
 
-estimate_all(Nodes, Measure, Estimates) :-
-    foldl(estimate(Measure, Estimates), Nodes, same, Outcome),
+%   A wish's estimate is e(Amount, Depth, Supplier). Depth grows along every chain, so that free ops cannot end up
+%   supplying each other.
+
+estimate_all(Moves, Measure) :-
+    foldl(estimate(Measure), Moves, 1-same, _-Outcome),
     (   Outcome == same
     ->  true
-    ;   estimate_all(Nodes, Measure, Estimates)
+    ;   estimate_all(Moves, Measure)
     ).
 
-estimate(Measure, Estimates, Node, Outcome0, Outcome) :-
-    Node = node(Id, Needs, Op),
-    arg(Id, Estimates, Old),
-    (   foldl(need_estimate(Measure, Estimates), Needs, 0-0, Before-Below),
-        measure(Measure, Op, Own),
+estimate(Measure, move(_, Wishes, _, _, node(_, _, Op), Meets), Number-Outcome0, Next-Outcome) :-
+    Next is Number + 1,
+    (   foldl(with_wish(Measure), Wishes, 0-0, Before-Below)
+    ->  measure(Measure, Op, Own),
         Amount is Before + Own,
         Depth is Below + 1,
-        \+ ( nonvar(Old), Old = e(OldAmount, OldDepth, _), OldAmount-OldDepth @=< Amount-Depth )
-    ->  setarg(Id, Estimates, e(Amount, Depth, Node)),
-        Outcome = changed
+        foldl(improve(e(Amount, Depth, Number)), Meets, Outcome0, Outcome)
     ;   Outcome = Outcome0
     ).
 
-need_estimate(Measure, Estimates, Need, Amount0-Depth0, Amount-Depth) :-
-    best_supplier(Need, Estimates, none, e(Own, Below, _)),
+with_wish(Measure, wish(_, _, e(Own, Below, _)), Amount0-Depth0, Amount-Depth) :-
     (   Measure == latency
     ->  Amount is max(Amount0, Own)
     ;   Amount is Amount0 + Own
     ),
     Depth is max(Depth0, Below).
 
-best_supplier(Left, Estimates, Best0, Best) :-
-    (   Left =:= 0
-    ->  Best = Best0
-    ;   Id is lsb(Left),
-        Rest is Left /\ (Left - 1),
-        arg(Id, Estimates, Estimate),
-        (   nonvar(Estimate),
-            ( Best0 == none ; Estimate @< Best0 )
-        ->  best_supplier(Rest, Estimates, Estimate, Best)
-        ;   best_supplier(Rest, Estimates, Best0, Best)
-        )
+improve(Estimate, Wish, Outcome0, Outcome) :-
+    arg(3, Wish, Old),
+    (   ( Old == none ; Estimate @< Old )
+    ->  setarg(3, Wish, Estimate),
+        Outcome = changed
+    ;   Outcome = Outcome0
     ).
 
-supply(Measure, Estimates, Need, Done0-Plan0, State) :-
-    best_supplier(Need, Estimates, none, e(_, _, Node)),
-    Node = node(Id, Needs, _),
-    (   (   getbit(Done0, Id) =:= 1
+supply(Measure, Moves, wish(Set, _, e(_, _, Number)), Done0, Done) :-
+    (   (   getbit(Done0, Number) =:= 1
         ;   Measure \== latency,
-            Need /\ Done0 =\= 0
+            Set /\ Done0 =\= 0
         )
-    ->  State = Done0-Plan0
-    ;   foldl(supply(Measure, Estimates), Needs, Done0-Plan0, Done1-Plan1),
-        Done is Done1 \/ 1 << Id,
-        State = Done-[Node|Plan1]
+    ->  Done = Done0
+    ;   arg(Number, Moves, move(_, Wishes, _, _, _, _)),
+        foldl(supply(Measure, Moves), Wishes, Done0, Done1),
+        Done is Done1 \/ 1 << Number
     ).
 
 lightness(Measure, node(_, _, Op), Lightness) :-

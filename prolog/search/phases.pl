@@ -31,7 +31,7 @@ is_node(Id, node(Id, _, _)).
 late_node(Gate, Shift, node(Id, Needs0, Op), node(Late, Needs, late(Id, Op))) :-
     Late is Id + Shift,
     (   Id == Gate
-    ->  Needs = []
+    ->  Needs = Needs0
     ;   Needs0 \== [],
         union_of(Needs0, Suppliers),
         AnyLate is Suppliers << Shift,

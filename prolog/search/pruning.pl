@@ -1,10 +1,14 @@
-:- module(pruning, [space/4]).
+:- module(pruning, [space/4, move_node/3]).
 
 /** <module> A problem cut down to the ops that a best plan could use, and put in order
 
-A Space is space(Goal, Moves, Named). Moves has move(Name, Needs, Weight, Group, Node) for each op that is left, in an
-order that has suppliers first, and needs are sets of these new numbers. Ops that supply one another form a group, and
-Group is its lowest number. Name is the op's place in the order of names, and Named has the Node for each.
+A Space is space(Goal, Moves, Named). Moves has move(Name, Wishes, Weight, Group, Node, Meets) for each op that is left,
+numbered so that suppliers come first. Ops that supply one another form a group, and Group is its lowest number. Name is
+the op's place in the order of names, and Named has the Node for each.
+
+A wish is wish(Set, Floor, Estimate): a need, as a set of these new numbers, with room for what bounds.pl and greedy.pl
+find out about it. Goal and Wishes are the needs to be met, and Meets those that the op meets. Equal needs are one term,
+so a need that thousands of ops have is worked on once.
 */
 
 :- use_module(bitsets).
@@ -34,9 +38,16 @@ space(problem(Goal0, Nodes), Weights, Strict, space(Goal, Moves, Named)) :-
     visit(Roots, Entries, Kept, 0, _, walk(0, 0, []), walk(_, _, Reversed)),
     reverse(Reversed, Groups),
     number_groups(Groups, Entries, 1, Members),
-    moves(Members, Entries, List),
+    wishes(Goal1, Goal, Wished, Rest),
+    moves(Members, List, Rest),
     compound_name_arguments(Moves, moves, List),
-    renumbered(Goal1, Entries, Goal).
+    keysort(Wished, Sorted),
+    share_wishes(Sorted, none, Entries, Moves).
+
+%!  move_node(+Moves, +Number, -Node) is det.
+
+move_node(Moves, Number, Node) :-
+    arg(Number, Moves, move(_, _, _, _, Node, _)).
 
 %   entry(Node, Weight, Name, Rivals, Needs, Number): the last four are filled in as they are found. Rivals is the set
 %   of ops that meet every need that this one meets.
@@ -170,23 +181,34 @@ number_group([Id|Ids], Entries, First, Number, Next, [First-Entry|Members], Rest
     Following is Number + 1,
     number_group(Ids, Entries, First, Following, Next, Members, Rest).
 
-moves([], _, []).
-moves([Group-entry(Node, Weight, Name, _, Needs0, _)|Members], Entries, [Move|Moves]) :-
-    Move = move(Name, Needs, Weight, Group, Node),
-    renumbered(Needs0, Entries, Needs),
-    moves(Members, Entries, Moves).
+moves([], [], []).
+moves([Group-entry(Node, Weight, Name, _, Needs, _)|Members], [Move|Moves], Wished) :-
+    Move = move(Name, Wishes, Weight, Group, Node, []),
+    wishes(Needs, Wishes, Wished, Rest),
+    moves(Members, Moves, Rest).
 
-renumbered([], _, []).
-renumbered([Need0|Needs0], Entries, [Need|Needs]) :-
-    renumber(Need0, Entries, 0, Need),
-    renumbered(Needs0, Entries, Needs).
+wishes([], [], Rest, Rest).
+wishes([Need|Needs], [Wish|Wishes], [Need-Wish|Wished], Rest) :-
+    wishes(Needs, Wishes, Wished, Rest).
 
-renumber(Left, Entries, Set0, Set) :-
+share_wishes([], _, _, _).
+share_wishes([Need-Wish|Wished], Previous, Entries, Moves) :-
+    (   Previous = Need-Shared
+    ->  Wish = Shared
+    ;   Wish = wish(Set, none, none),
+        renumber(Need, Entries, Moves, Wish, 0, Set)
+    ),
+    share_wishes(Wished, Need-Wish, Entries, Moves).
+
+renumber(Left, Entries, Moves, Wish, Set0, Set) :-
     (   Left =:= 0
     ->  Set = Set0
     ;   Id is lsb(Left),
         arg(Id, Entries, entry(_, _, _, _, _, Number)),
+        arg(Number, Moves, Move),
+        arg(6, Move, Meets),
+        setarg(6, Move, [Wish|Meets]),
         Set1 is Set0 \/ 1 << Number,
         Rest is Left /\ (Left - 1),
-        renumber(Rest, Entries, Set1, Set)
+        renumber(Rest, Entries, Moves, Wish, Set1, Set)
     ).

@@ -27,11 +27,8 @@ A Quest is quest(Lead, Strict, Caps, Wanted):
 
 regress(space(Goal, Moves, Named), Quest, Deadline, Plans, End) :-
     floors(Moves, Floors),
-    compound_name_arity(Moves, _, Count),
-    compound_name_arity(Prepared, prepared, Count),
-    Search = search(Moves, Floors, Prepared, Quest),
-    floored(Goal, Floors, Needs),
-    opened(Needs, 0, [], Open),
+    Search = search(Moves, Floors, Quest),
+    opened(Goal, 0, [], Open),
     Quest = quest(_, _, caps(_, Amounts), _),
     maplist(zero, Amounts, Zeros),
     empty_heap(Empty),
@@ -47,7 +44,7 @@ named(Named, Name, Node) :-
 
 search(Heap0, Seen0, Search, Deadline, Front, Plans, End) :-
     (   get_from_heap(Heap0, Rank, Label, Heap1)
-    ->  Search = search(_, _, _, quest(_, Strict, _, Wanted)),
+    ->  Search = search(_, _, quest(_, Strict, _, Wanted)),
         Rank = rank(Bound, _, Bounds, Taken),
         Label = label(Sum, Latency, Amounts, Open),
         (   behind(Front, Wanted, Latency, Bounds)
@@ -113,8 +110,8 @@ is_new(Sets, Vector, Strict, Seen0, Seen) :-
 expand(Open, Label, Taken, Search, Front, Heap0, Heap) :-
     Open = [need(Highest, _, _)|_],
     Top is msb(Highest),
-    Search = search(Moves, Floors, _, _),
-    arg(Top, Moves, move(_, _, _, Group, _)),
+    Search = search(Moves, Floors, _),
+    arg(Top, Moves, move(_, _, _, Group, _, _)),
     choices(Open, Group, Repeated),
     sort(Repeated, Choices),
     take_each(Choices, Open, Label, Taken, Search, Front, Heap0, Heap1),
@@ -150,7 +147,7 @@ below([Need|Open], Group, Floors, Lower) :-
     (   msb(Set0) < Group
     ->  Lower = [Need|Open]
     ;   Set is Set0 /\ ((1 << Group) - 1),
-        (   popcount(Set) > 16
+        (   popcount(Set) > 24
         ->  Floor = Floor0
         ;   floor(Set, Floors, Floor)
         ),
@@ -163,32 +160,20 @@ below([Need|Open], Group, Floors, Lower) :-
 take_each([], _, _, _, _, _, Heap, Heap).
 take_each([Number-Limit|Choices], Open0, Label, Taken, Search, Front, Heap0, Heap) :-
     Label = label(Sum0, Latency0, Amounts0, _),
-    prepared(Number, Search, prepared(Name, Needs, w(OwnSum, OwnLatency, OwnAmounts))),
+    arg(1, Search, Moves),
+    arg(Number, Moves, move(Name, Wishes, w(OwnSum, OwnLatency, OwnAmounts), _, Node, _)),
     unmet(Open0, Number, Limit, Rest),
     Tail is Limit + OwnLatency,
-    (   Needs == gate
-    ->  maplist(delayed(Tail), Rest, Delayed),
-        opened([], 0, Delayed, Open)
-    ;   opened(Needs, Tail, Rest, Open)
+    (   Node = node(_, _, late(_, op(gate, _, _, _)))
+    ->  maplist(delayed(Tail), Rest, Others)
+    ;   Others = Rest
     ),
+    opened(Wishes, Tail, Others, Open),
     Sum is Sum0 + OwnSum,
     Latency is max(Latency0, Tail),
     added(Amounts0, OwnAmounts, Amounts),
     push(Open, Sum, Latency, Amounts, [Name|Taken], Search, Front, Heap0, Heap1),
     take_each(Choices, Open0, Label, Taken, Search, Front, Heap1, Heap).
-
-prepared(Number, search(Moves, Floors, Table, _), Prepared) :-
-    arg(Number, Table, Known),
-    (   var(Known)
-    ->  arg(Number, Moves, move(Name, Sets, Weight, _, node(_, _, Op))),
-        (   Op = late(_, op(gate, _, _, _))
-        ->  Needs = gate
-        ;   floored(Sets, Floors, Needs)
-        ),
-        Known = prepared(Name, Needs, Weight)
-    ;   true
-    ),
-    Prepared = Known.
 
 unmet([], _, _, []).
 unmet([Need|Open], Number, Limit, Rest) :-
@@ -206,13 +191,13 @@ delayed(Gate, need(Set, Tail0, Floor), need(Set, Tail, Floor)) :-
 opened([], _, Open0, Open) :-
     sort(0, @>=, Open0, Sorted),
     sort(1, @>, Sorted, Open).
-opened([Set-Floor|Needs], Tail, Open0, Open) :-
+opened([wish(Set, Floor, _)|Wishes], Tail, Open0, Open) :-
     (   implied(Open0, Set, Tail)
     ->  Open1 = Open0
     ;   not_implied(Open0, Set, Tail, Others),
         Open1 = [need(Set, Tail, Floor)|Others]
     ),
-    opened(Needs, Tail, Open1, Open).
+    opened(Wishes, Tail, Open1, Open).
 
 implied([need(Other, Its, _)|Open], Set, Tail) :-
     (   Its >= Tail,
@@ -232,7 +217,7 @@ not_implied([Need|Open], Set, Tail, Others) :-
     not_implied(Open, Set, Tail, Rest).
 
 push(Open, Sum, Latency0, Amounts, Taken, Search, Front, Heap0, Heap) :-
-    Search = search(_, _, _, quest(Lead, _, caps(MostLatency, MostAmounts), Wanted)),
+    Search = search(_, _, quest(Lead, _, caps(MostLatency, MostAmounts), Wanted)),
     at_least(Open, 0, MoreSum, Latency0, Latency),
     SumBound is Sum + MoreSum,
     (   Amounts \== [],

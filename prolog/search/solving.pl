@@ -8,6 +8,7 @@ ran out: then no plan that was missed has less than Least of the leading objecti
 */
 
 :- use_module(bitsets).
+:- use_module(branching).
 :- use_module(effort).
 :- use_module(greedy).
 :- use_module(measures).
@@ -126,11 +127,53 @@ best(Objective, Problem, Caps, Effort, Solved) :-
         Little is Effort // 100,
         attempt(method(sum, [Objective, Second], true, [detours], best), Problem, Caps, Little, Plans, exact)
     ->  Solved = solved(Plans, exact)
+    ;   Caps == []
+    ->  least_sum([Objective, Second, detours], Problem, Effort, Solved)
     ;   attempt(method(sum, [Objective, Second, detours], false, [], best), Problem, Caps, Effort, Plans, Proof),
         (   Proof == exact
         ->  Solved = solved(Plans, exact)
         ;   fallback(Objective, Problem, Caps, Proof, Solved)
         )
+    ).
+
+%   Regression is by far the quicker where cycles are few. Where it stalls, the stronger bound earns its price.
+
+least_sum(Summed, Problem, Effort, solved([Plan], Proof)) :-
+    arranged(scale(Summed, false, []), true, Problem, Space, Unit),
+    Little is Effort // 40,
+    deadline(Little, Space, Soon),
+    regress(Space, quest(sum, true, caps(inf, []), best), Soon, Found, End),
+    (   End = stopped(Bound0)
+    ->  Summed = [Objective|_],
+        greedy_plan(Problem, Space, Objective, Greedy),
+        sum_of(Summed, Problem, Greedy, Ceiling),
+        deadline(Effort, Space, Deadline),
+        branch_and_bound(Space, Deadline, Ceiling, Better, Later),
+        (   Better = [Nodes]
+        ->  in_order(Nodes, Plan)
+        ;   Plan = Greedy
+        ),
+        (   Later = stopped(Bound1)
+        ->  Bound is max(Bound0, Bound1),
+            leading_part(Unit, Bound, Least),
+            graded(Objective, Plan, Least, Proof)
+        ;   Proof = exact
+        )
+    ;   Found-Proof = [Plan]-exact
+    ).
+
+sum_of(Summed, problem(_, Nodes), Plan, Total) :-
+    weighed(scale(Summed, false, []), Nodes, weighed(Weights, _)),
+    pairs_keys_values(Pairs, Nodes, Weights),
+    findall(Sum, ( member(node(Id, _, _), Plan), memberchk(node(Id, _, _)-w(Sum, _, _), Pairs) ), Sums),
+    sum_list(Sums, Total).
+
+%   A plan that reaches the bound is the best, although its ties may not have been broken.
+
+graded(Objective, Plan, Least, Proof) :-
+    (   within_caps([Objective-Least], Plan, _)
+    ->  Proof = exact
+    ;   Proof = bound(Least)
     ).
 
 %   A Method is method(Lead, Summed, Timed, Extras, Wanted); see measures.pl and regression.pl.
@@ -148,14 +191,15 @@ attempt(method(Lead, Summed, Timed0, Judged, Wanted), Problem, Caps, Effort, Pla
     ->  Strict = true
     ;   Strict = false
     ),
-    Problem = problem(_, Nodes),
-    weighed(scale(Summed, Timed, Extras), Nodes, weighed(Weights, Unit)),
-    space(Problem, Weights, Strict, Space),
-    Space = space(_, Moves, _),
-    compound_name_arity(Moves, _, Width),
-    deadline(Effort, Width, Deadline),
+    arranged(scale(Summed, Timed, Extras), Strict, Problem, Space, Unit),
+    deadline(Effort, Space, Deadline),
     regress(Space, quest(Lead, Strict, caps(MostLatency, MostAmounts), Wanted), Deadline, Plans, End),
     proof(End, Lead, Unit, Proof).
+
+arranged(Scale, Strict, Problem, Space, Unit) :-
+    Problem = problem(_, Nodes),
+    weighed(Scale, Nodes, weighed(Weights, Unit)),
+    space(Problem, Weights, Strict, Space).
 
 proof(done, _, _, exact).
 proof(stopped(Bound), Lead, Unit, bound(Least)) :-
@@ -164,21 +208,20 @@ proof(stopped(Bound), Lead, Unit, bound(Least)) :-
     ;   leading_part(Unit, Bound, Least)
     ).
 
-%   The best of the greedy plans that keep within the caps. If it reaches the bound, it is the best of all.
+%   The best of the greedy plans that keep within the caps.
 
 fallback(Objective, Problem, Caps, bound(Least), Solved) :-
     pairs_keys(Caps, Capped),
     sort([Objective|Capped], Measures),
-    convlist(greedy_within(Objective, Problem, Caps), Measures, Found),
-    (   keysort(Found, [Amount-Plan|_])
-    ->  (   Amount =< Least
-        ->  Solved = solved([Plan], exact)
-        ;   Solved = solved([Plan], bound(Least))
-        )
+    arranged(scale([], true, [cost, risk, steps]), false, Problem, Space, _),
+    convlist(greedy_within(Objective, Problem, Space, Caps), Measures, Found),
+    (   keysort(Found, [_-Plan|_])
+    ->  graded(Objective, Plan, Least, Proof),
+        Solved = solved([Plan], Proof)
     ;   Solved = solved([], bound(Least))
     ).
 
-greedy_within(Objective, Problem, Caps, Measure, Amount-Plan) :-
-    greedy_plan(Problem, Measure, Plan),
+greedy_within(Objective, Problem, Space, Caps, Measure, Amount-Plan) :-
+    greedy_plan(Problem, Space, Measure, Plan),
     within_caps(Caps, Plan, Totals),
     memberchk(Objective-Amount, Totals).
