@@ -26,6 +26,10 @@ def read_settings(source: Source) -> tuple[Settings, Place | None]:
         if isinstance(connections := data.get("connections"), dict):
             at = place.at("connections")
             data["connections"] = {name: _connection(name, each, at.at(name)) for name, each in connections.items()}
+        if isinstance(ask := data.get("ask"), dict) and isinstance(token := ask.get("token"), str):
+            data["ask"] = ask | {
+                "token": _secret(token, is_loopback(str(ask.get("base_url"))), place.at("ask", "token"))
+            }
         if isinstance(url := data.get("store"), str):
             data["store"] = _secret(url, is_loopback(url), place.at("store"))
     return validated(Settings, data, place), place

@@ -3,6 +3,7 @@
 A command is a function that returns its exit code, or None for 0. It raises a SemioError to refuse.
 """
 
+import io
 import os
 import signal
 import sys
@@ -26,6 +27,8 @@ COMMANDS = {
     ],
     "From a sentence": [
         ("search", "search:search", "Rank the tools for a sentence."),
+        ("ask", "ask:ask", "Have your own language model draft a job, for review."),
+        ("mcp", "mcp:mcp", "Serve the workspace to an agent."),
     ],
     "Deploy and extend": [
         ("serve", "serving:serve", "Offer every job in Prefect's UI, and run them here."),
@@ -43,6 +46,8 @@ COMMANDS = {
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit code."""
     os.environ.setdefault("DO_NOT_TRACK", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A terminal that lacks a character must not lose a run's result.
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     try:
         code = _run(arguments)

@@ -88,7 +88,7 @@ def _fold(text: str) -> str:
 
 def _find(text: str, known: Collection[str], layers: int, in_base64: bool) -> Iterator[Span]:
     yield from _find_known(text, known)
-    yield from _recognise(text)
+    yield from recognise(text)
     if not in_base64:
         yield from _find_in_base64(text, known)
     if layers and _ESCAPE.search(text):
@@ -115,7 +115,7 @@ def _stands_alone(text: str, start: int, end: int) -> bool:
     return not any(neighbour.isascii() and neighbour.isalnum() for neighbour in neighbours)
 
 
-def _recognise(text: str) -> Iterator[Span]:
+def recognise(text: str) -> Iterator[Span]:
     if "@" in text:
         yield from (match.span(1) for match in _EMAIL.finditer(text))
     yield from (match.span() for match in _PHONE_OR_SSN.finditer(text))

@@ -1,14 +1,26 @@
 """The workspace file, `semio.yaml`."""
 
 import os
-from typing import Self
+from typing import Annotated, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from semio_runtime.model.base import Json, Model
 from semio_runtime.model.http import Connector
 from semio_runtime.model.policy import Policy
+
+
+def _address(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("write the whole address, starting with https://")
+    if parts.username or parts.query or parts.fragment:
+        raise ValueError("an address holds no credentials, query or fragment")
+    return url
+
+
+Address = Annotated[str, AfterValidator(_address)]
 
 
 class Secret(Model):
@@ -29,14 +41,14 @@ class Connection(Model):
     """One account at a vendor."""
 
     connector: str
-    base_url: str | None = None
+    base_url: Address | None = None
     token: Secret | None = None
     username: Secret | None = None
     password: Secret | None = None
     client_id: Secret | None = None
     client_secret: Secret | None = None
     refresh_token: Secret | None = None
-    token_url: str | None = None
+    token_url: Address | None = None
     account: str | None = Field(None, coerce_numbers_to_str=True)
     """The vendor's id of the account, where the vendor needs it or cannot be asked for it."""
     environment: str | None = None
@@ -46,17 +58,6 @@ class Connection(Model):
     timeout_s: float = Field(30, gt=0)
     max_answer_mb: float = Field(50, gt=0)
     options: dict[str, Json] = {}
-
-    @field_validator("base_url", "token_url")
-    @classmethod
-    def _address(cls, url: str | None) -> str | None:
-        if url is not None:
-            parts = urlsplit(url)
-            if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-                raise ValueError("write the whole address, starting with https://")
-            if parts.username or parts.query or parts.fragment:
-                raise ValueError("an address holds no credentials, query or fragment")
-        return url
 
     @property
     def secrets(self) -> dict[str, Secret]:
@@ -87,6 +88,17 @@ class Connection(Model):
         return None
 
 
+class Endpoint(Model):
+    """An OpenAI-compatible endpoint, for `semio ask`."""
+
+    base_url: Address
+    model: str = "default"
+    token: Secret | None = None
+    timeout_s: float = Field(300, gt=0)
+    options: dict[str, Json] = {"temperature": 0}
+    """Further members of each request."""
+
+
 class Settings(Model):
     id: str | None = Field(None, coerce_numbers_to_str=True)
     """Stamps and vendor keys derive from it, so a workspace that writes must have one and must keep it."""
@@ -94,3 +106,4 @@ class Settings(Model):
     policy: Policy = Policy()
     store: Secret | None = None
     """A PostgreSQL URL. Without one the store is SQLite, in `.semio/`."""
+    ask: Endpoint | None = None

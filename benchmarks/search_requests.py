@@ -1,0 +1,42 @@
+"""Requests for two imported APIs and the built-in vendors, each with the tools that answer it. Model-labelled."""
+
+REQUESTS = {
+    "gitea": [
+        ("Which pull requests are open in the Apollo repository?", "repo_search repo_list_pull_requests"),
+        ("Create an issue in the Apollo repository", "repo_search issue_create_issue"),
+        ("Comment on issue 12 of Apollo", "repo_search issue_create_comment"),
+        ("Who follows the user Sample?", "user_search user_list_followers"),
+        ("List the branches of my repositories", "user_current_list_repos repo_list_branches"),
+        ("Merge pull request 7 in Apollo", "repo_search repo_merge_pull_request"),
+        ("What is the latest release of Apollo?", "repo_search repo_get_latest_release"),
+        ("Star the Apollo repo", "repo_search user_current_put_star"),
+        ("Add the user Sample to the Platform team", "user_search team_search org_add_team_member"),
+        ("delete the milestone 'Spring'", "issue_get_milestones_list issue_delete_milestone"),
+        ("Make a new organization and a team in it", "org_create org_create_team"),
+        ("which languages is apollo written in", "repo_search repo_get_languages"),
+    ],
+    "asana": [
+        ("Show the tasks in the Apollo project", "search_projects_for_workspace get_tasks_for_project"),
+        ("What are the subtasks of 'Write the brief'?", "search_tasks_for_workspace get_subtasks_for_task"),
+        ("Create a project and add a section to it", "create_project create_section_for_project"),
+        ("Delete the task 'Order chairs'", "search_tasks_for_workspace delete_task"),
+        ("Who is in the Design team?", "typeahead_for_workspace get_users_for_team"),
+        ("Add a tag to the task Launch", "search_tasks_for_workspace add_tag_for_task"),
+        ("Rename the Apollo project", "search_projects_for_workspace update_project"),
+        ("Duplicate the task Launch", "search_tasks_for_workspace duplicate_task"),
+        ("list the teams in each workspace", "get_workspaces get_teams_for_workspace"),
+        ("How many tasks does the project Apollo have?", "search_projects_for_workspace get_task_counts_for_project"),
+        ("Which tasks depend on 'Ship it'?", "search_tasks_for_workspace get_dependents_for_task"),
+        ("Upload a file as an attachment", "create_attachment_for_object"),
+    ],
+    "built-in": [
+        ("invoice this lead in Stripe if they are qualified", "stripe.create_invoice salesforce.find_lead"),
+        ("Show the Stripe invoices of ada@example.com", "stripe.find_customer stripe.customer_invoices"),
+        ("Who owns the Salesforce lead ada@example.com?", "salesforce.find_lead salesforce.lead_owner"),
+        ("Refund a Stripe invoice", "stripe.refund_invoice"),
+        ("copy changed HubSpot leads to Salesforce", "hubspot.changed_leads salesforce.ensure_lead"),
+        ("Delete the HubSpot contact ben@example.com", "hubspot.find_contact hubspot.delete_contact"),
+        ("Change the phone of the QuickBooks customer Sample", "quickbooks.find_customer quickbooks.update_customer"),
+        ("Which deals does the company Example have in HubSpot?", "hubspot.find_company hubspot.company_deals"),
+    ],
+}

@@ -1,0 +1,40 @@
+"""Which model `ask` talks to. There is no default: a sentence goes only where the user has said."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+
+from semio_runtime import orchestration
+from semio_runtime.catalog import Workspace
+from semio_runtime.catalog.documents import Unfiled
+from semio_runtime.catalog.validating import validated
+from semio_runtime.model.base import Json
+from semio_runtime.model.errors import SetupError
+from semio_runtime.model.settings import Endpoint
+
+URL, MODEL, TOKEN = "SEMIO_ASK_URL", "SEMIO_ASK_MODEL", "SEMIO_ASK_TOKEN"
+
+Chat = Callable[[list[dict[str, str]], Json], str]
+"""Takes the messages so far and a JSON Schema, and gives the model's reply."""
+
+_NO_ENDPOINT = f"""`semio ask` needs a language model of your own, behind an OpenAI-compatible endpoint.
+  Set {URL} (such as http://127.0.0.1:8080/v1), {MODEL} and, if it needs one, {TOKEN}; or add to semio.yaml:
+    ask: {{base_url: "http://127.0.0.1:8080/v1", model: NAME, token: {{env: VARIABLE}}}}
+  `semio search` needs no model."""
+
+
+def open_chat(workspace: Workspace) -> Chat:
+    from semio_runtime.transport.chat import complete
+
+    url, model, token = (os.environ.get(name, "").strip() for name in (URL, MODEL, TOKEN))
+    endpoint = workspace.settings.ask
+    if url:
+        # Nothing of the file's applies, so that its token cannot go to another host.
+        endpoint = validated(Endpoint, {"base_url": url}, Unfiled(URL))
+    elif endpoint is None:
+        raise SetupError(_NO_ENDPOINT)
+    elif (secret := endpoint.token) and not token:
+        found = orchestration.read_block(workspace, secret.block) if secret.block else secret.value
+        if not (token := (found or os.environ.get(secret.env or "", "")).strip()):
+            raise SetupError(f"The environment variable {secret.env}, the `token` of `ask`, is not set.")
+    return partial(complete, endpoint.model_copy(update={"model": model or endpoint.model}), token)

@@ -1,0 +1,119 @@
+"""Makes a job of a model's reply. Nothing is taken on trust, since not every endpoint keeps to the schema."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from semio_runtime.api import Semio
+from semio_runtime.assistants.choices import noun, settable, value_type
+from semio_runtime.assistants.placeholders import TEXT, Masked
+from semio_runtime.catalog.documents import Unfiled
+from semio_runtime.catalog.validating import validated
+from semio_runtime.governance.scrubbing import recognise
+from semio_runtime.model.base import Json
+from semio_runtime.model.catalog import Catalog
+from semio_runtime.model.contracts import Tool
+from semio_runtime.model.errors import InputError
+from semio_runtime.model.goals import Goal, reference
+from semio_runtime.model.jobs import ROW, Job
+
+DRAFTS = "drafts"
+"""The folder of a workspace where jobs wait for review."""
+
+_PLACE = Unfiled("the job")
+_MAX_REPLY = 20_000
+
+
+def read_job(semio: Semio, reply: str, masked: Masked, tools: list[Tool]) -> Job:
+    """Raises a SemioError whose message tells the model what to mend."""
+    data = _object_in(reply)
+    if any(next(recognise(text), None) for text in _texts(data)):
+        raise InputError("The job holds what looks like a personal value. Use an input in its place.")
+    if not isinstance(data.get("goals"), dict) or not data["goals"] or not isinstance(data.get("inputs", {}), dict):
+        raise InputError("A job has `inputs` and `goals`, each a JSON object, and at least one goal.")
+    goals = {name: validated(Goal, goal, _PLACE.at("goals", name)) for name, goal in data["goals"].items()}
+    # The description is made here, so that no word of the sentence is kept.
+    data |= {"id": _free_id(semio, data.get("id"), goals), "description": _describe(goals)}
+    job = validated(Job, _completed(data, goals, masked, tools, semio.workspace.catalog), _PLACE)
+    if beyond := next(_for_people_only(job), None):
+        raise InputError(f"Leave out `{beyond}`: only a person may write that.")
+    if any(re.search(rf".\${name}\b", text) for text in _texts(data) for name in masked.placeholders):
+        raise InputError("A $name is a whole value, and cannot be part of a longer text.")
+    return semio.job(job)
+
+
+def _object_in(reply: str) -> dict[str, Json]:
+    try:
+        data = json.loads(reply[reply.index("{") : reply.rindex("}") + 1]) if len(reply) <= _MAX_REPLY else None
+    except (ValueError, RecursionError):
+        data = None
+    if not isinstance(data, dict) or reply.count("{") + reply.count("[") > 200:
+        raise InputError("The reply is not one short JSON object.")
+    return {key: value for key, value in data.items() if value is not None}
+
+
+def _texts(data: Json) -> Iterator[str]:
+    if isinstance(data, str):
+        yield data
+    elif isinstance(data, dict | list):
+        for part in [*data, *data.values()] if isinstance(data, dict) else data:
+            yield from _texts(part)
+
+
+def _for_people_only(job: Job) -> Iterator[str]:
+    """What sets rules, reads a file, forgets a person, or switches off a protection against writing twice."""
+    found = {
+        "policy": "policy" in job.model_fields_set,
+        "erases": job.erases,
+        "each.file": job.each and job.each.file,
+        "key: run": job.key == "run",
+        "distinct": any(goal.distinct for goal in job.goals.values()),
+    }
+    return (name for name, present in found.items() if present)
+
+
+def _free_id(semio: Semio, given: Json, goals: dict[str, Goal]) -> str:
+    """Two jobs with one id would share a ledger."""
+    last = list(goals.values())[-1]
+    stem = (
+        given
+        if isinstance(given, str)
+        else re.sub(r"\W", "_", f"{last.action or last.verb}_{noun(last.type)}", flags=re.A)
+    )
+    workspace = semio.workspace
+    taken = {*workspace.jobs, *workspace.unconnected, *(path.stem for path in workspace.root.glob(f"{DRAFTS}/*"))}
+    return next(name for n in range(1, len(taken) + 2) if (name := stem + f"_{n}" * (n > 1)) not in taken)
+
+
+def _describe(goals: dict[str, Goal]) -> str:
+    parts = []
+    for goal in goals.values():
+        places = " and ".join(goal.at) if isinstance(goal.at, tuple) else goal.at
+        parts.append(f"{goal.action or goal.verb} {noun(goal.type).replace('_', ' ')}" + f" at {places}" * bool(places))
+    text = ", then ".join(parts)
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def _completed(
+    data: dict[str, Json], goals: dict[str, Goal], masked: Masked, tools: list[Tool], catalog: Catalog
+) -> dict[str, Json]:
+    """Add what follows from the goals: the inputs that they set, and a key for a job that creates."""
+    inputs = dict(data.get("inputs", {}))
+    subject = list(inputs)
+    for goal in goals.values():
+        fitting = [t for t in tools if t.outputs and catalog.is_a(t.outputs[0].type, goal.type)]
+        types = {name: value_type(catalog, *of) for tool in fitting for name, of in settable(catalog, tool).items()}
+        for name, value in goal.set.items():
+            used = reference(value)
+            if used and used.name.isidentifier() and used.name not in (ROW, *goals, *inputs):
+                inputs[used.name] = types.get(name) or masked.placeholders.get(used.name, TEXT)
+    listed = isinstance(data.get("each"), dict)
+    added: dict[str, Json] = {}
+    if "key" not in data and any(goal.verb == "create" for goal in goals.values()):
+        added["key"] = ["id" if listed else "reference"]
+        if not listed:
+            inputs.setdefault("reference", TEXT)
+    # An input that is both the subject and a value to set would otherwise count only as the latter.
+    if "about" not in data and not listed and len(subject) == 1 and len(inputs) > 1:
+        added["about"] = subject
+    return data | added | {"inputs": inputs}

@@ -1,0 +1,108 @@
+"""Reads a request: the words that it cares about, the things that it names, and whether it asks for a change."""
+
+import re
+from collections.abc import Container
+from dataclasses import dataclass, field
+
+from semio_runtime.model.wording import split_words, vocabulary
+from semio_runtime.semantic.search.terms import (
+    EFFECT_OF_VERB,
+    EMPTY_WORDS,
+    MINE,
+    NAMED,
+    NUMBERS,
+    PEOPLE,
+    PERSON,
+    READING_VERBS,
+    stem,
+)
+
+_TOKEN = re.compile(
+    r"""(?P<quoted>"[^"]{1,200}"|\u201c[^\u201d]{1,200}\u201d|(?<!\w)['\u2018][^'\u2019]{1,200}['\u2019](?!\w))
+      | (?P<email>[\w.+-]{1,64}@[\w.-]+\w)
+      | (?P<word>\w+)(?:['\u2019]\w{1,2}\b)?
+      | (?P<stop>[.!?,;:])""",
+    re.VERBOSE,
+)
+_BEFORE_A_COMMAND = vocabulary("and then to please also you me , ; : . ! ?") | {""}
+_BETWEEN_KIND_AND_NAME = vocabulary("the a an called named titled")
+_DOER = re.compile(r"\w{3,}(?:or|er|ist|ress)s?")
+_IN_A_NAME = 0.2
+"""The weight of a word that is part of a name: it may describe the thing, but more often it is there by chance."""
+
+
+@dataclass
+class Wish:
+    terms: dict[str, float] = field(default_factory=dict)
+    """Each with its weight, up to 1."""
+    commands: set[str] = field(default_factory=set)
+    """The stems that stand where a verb of command would, and the effects that they ask for."""
+    has_number: bool = False
+
+    def add(self, term: str, weight: float = 1) -> None:
+        self.terms[term] = max(weight, self.terms.get(term, 0))
+
+
+def read_wish(text: str, known: Container[str], vendors: Container[str]) -> Wish:
+    """`known` holds the terms that some tool has, and `vendors` the stems of connectors' and connections' names."""
+    wish = Wish()
+    tokens = [(str(match.lastgroup), match[str(match.lastgroup)]) for match in _TOKEN.finditer(text)]
+    lower = [token.lower() for _, token in tokens]
+    shouted = text.isupper() or text.istitle()
+    for position, (kind, token) in enumerate(tokens):
+        before = lower[position - 1] if position else ""
+        if kind == "stop":
+            continue
+        if kind == "email":
+            wish.add(NAMED)
+            wish.add(stem("email"), 0.5)
+        elif token.isdigit() or lower[position] in NUMBERS:
+            wish.has_number = True
+        elif kind == "quoted" or (not shouted and _is_name(token, before, known, vendors)):
+            _add_name(wish, lower, position)
+        else:
+            for word in split_words(token):
+                _add_word(wish, word, before, known)
+    return wish
+
+
+def _is_name(token: str, before: str, known: Container[str], vendors: Container[str]) -> bool:
+    term = stem(token.lower())
+    if not token[0].isupper() or token == "I" or term in vendors or (token.rstrip("s").isupper() and term in known):
+        return False
+    return before not in ("", ".", "!", "?")
+
+
+def _add_name(wish: Wish, words: list[str], position: int) -> None:
+    """The nouns next to a name say what kind of thing it is, as in "the project Apollo" or "the Apollo project"."""
+    wish.add(NAMED)
+    for word in split_words(words[position]):
+        if word not in EMPTY_WORDS:
+            wish.add(stem(word), _IN_A_NAME)
+    before = [word for word in words[max(position - 4, 0) : position] if word not in _BETWEEN_KIND_AND_NAME]
+    if before[-1:] == ["by"]:
+        wish.add(NAMED + PERSON)
+    for word in [*before[-1:], *words[position + 1 : position + 2]]:
+        if word.isalpha() and word not in EMPTY_WORDS:
+            wish.add(NAMED + stem(word))
+
+
+def _add_word(wish: Wish, word: str, before: str, known: Container[str]) -> None:
+    term, commands = stem(word), before in _BEFORE_A_COMMAND
+    if word in ("who", "whom", "whose") or word in PEOPLE or (term not in known and _DOER.fullmatch(word)):
+        wish.add(PERSON)
+    if word in ("my", "mine", "our"):
+        wish.add(MINE)
+    if word == "when":
+        wish.add(stem("date"), 0.5)
+    if word in EMPTY_WORDS or (commands and word in READING_VERBS):
+        return
+    wish.add(term)
+    if commands:
+        wish.commands.add(term)
+        if effect := EFFECT_OF_VERB.get(word):
+            wish.commands.add(f"@{effect}")
+            wish.add(f"@{effect}")
+    elif term not in known:
+        # People often type names without capitals.
+        wish.add(NAMED, 0.4)
