@@ -32,7 +32,8 @@ def check(
     no error. The exit code is 2 if a definition is wrong, and 1 if --live
     finds a connection that does not work.
     """
-    findings = common.open().check(live=live)
+    with common.aside():
+        findings = common.open().check(live=live)
     common.show(findings, lambda: _show(findings))
     return 0 if findings.ok else UNFINISHED if findings.valid else REFUSED
 

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -25,6 +26,10 @@ class Output:
         else:
             for_people()
 
+    def aside(self) -> AbstractContextManager[object]:
+        """Under --json, what is printed in this block, as by a user's own tool, goes to standard error."""
+        return redirect_stdout(sys.stderr) if self.json else nullcontext()
+
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +41,8 @@ class Common(Output):
     def open(self) -> "Semio":
         from semio_runtime.api import Semio
 
-        return Semio.open(self.workspace) if self.workspace else Semio.find()
+        with self.aside():
+            return Semio.open(self.workspace) if self.workspace else Semio.find()
 
 
 OUTPUT, COMMON = Output(), Common()

@@ -1,9 +1,8 @@
 """`semio demo`."""
 
 import os
-import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, chdir, contextmanager, redirect_stdout
+from contextlib import chdir, contextmanager
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
@@ -27,11 +26,8 @@ def demo(*, output: Output = OUTPUT) -> int:
     """
     from semio_runtime.api import Semio
 
-    with ExitStack() as stack:
-        stack.enter_context(_apart_from_the_user())
-        if output.json:
-            stack.enter_context(redirect_stdout(sys.stderr))
-        summary = _perform(stack.enter_context(Semio.demo()))
+    with _apart_from_the_user(), output.aside(), Semio.demo() as opened:
+        summary = _perform(opened)
     if output.json:
         print_json(summary)
     return 0 if summary["ok"] else UNFINISHED

@@ -138,7 +138,7 @@ def _show_list(receipts: list[Receipt], limit: int) -> None:
     rows: list[list[Words]] = [
         [
             (r.id[:8], NAME),
-            f"{r.started:%m-%d %H:%M}",
+            f"{r.started:%Y-%m-%d %H:%M}",
             r.job,
             _status(r),
             result_views.tally(r.counts),

@@ -68,7 +68,7 @@ def run(
     many = rows is not None or chosen.each is not None
     watcher = Watcher(certificate.plan, many=many)
     try:
-        with watcher:
+        with common.aside(), watcher:
             result = semio.run(
                 certificate, inputs, rows=rows, preview=preview, apply=apply, reveal=reveal, on_progress=watcher
             )

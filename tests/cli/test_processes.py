@@ -69,6 +69,12 @@ def test_a_closed_pipe_ends_a_command_quietly(here, arguments, code):
         assert (process.stderr.read(), process.wait()) == ("", code)
 
 
+def test_a_terminal_that_has_only_ascii_still_gets_the_answer(here):
+    ended = finished([*SEMIO, "check"], env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert (ended.returncode, ended.stderr) == (0, "")
+    assert "The definitions are valid" in ended.stdout
+
+
 def test_ctrl_c_ends_a_run_plainly_and_the_next_run_finishes_it(semio, here, sandbox, prefect_server):
     add_leads(sandbox, "lead@example.com")
     sandbox.control.fault("delay_after", "stripe", "POST", "/v1/invoiceitems")
@@ -83,7 +89,8 @@ def test_ctrl_c_ends_a_run_plainly_and_the_next_run_finishes_it(semio, here, san
     assert [receipt["status"] for receipt in semio("receipts", "--json").json] == ["cancelled"]
 
     sandbox.control.clear_faults()
-    assert semio(*INVOICE).code == 0
+    resumed = semio(*INVOICE)
+    assert resumed.code == 0, resumed.out
     assert [(each["total"], each["status"]) for each in sandbox.control.records("stripe", "invoice")] == [
         (120000, "open")
     ]

@@ -8,6 +8,19 @@ import pytest
 from tests.support.workspaces import add_leads
 
 EMAIL = "planted.person@example.com"
+NOISY = """
+from typing import Annotated
+
+from semio_runtime import tool
+
+print("loading")
+
+
+@tool(effect="read")
+def measure(email: Annotated[str, "core.email@1"]) -> Annotated[int, "core.count@1"]:
+    print("measuring", email)
+    return len(email)
+"""
 
 
 def writes(sandbox):
@@ -150,3 +163,12 @@ def test_a_vendors_text_stays_text(semio, here, sandbox, prefect_server):
     assert r"[red]Evil[/x]\x1b[2J" in ended.out
     assert "lead at hubspot: absent" in ended.out
     assert "\x1b" not in ended.text
+
+
+def test_what_a_users_tool_prints_stays_out_of_the_json_and_is_scrubbed(semio, here, prefect_server):
+    (here / "connectors" / "noisy.py").write_text(NOISY)
+    ended = semio("run", "--have", "core.email@1", "--want", "core.count@1", "--set", f"email={EMAIL}", "--json")
+    assert ended.json["rows"][0]["records"] == {"count": len(EMAIL)}
+    assert "loading" in ended.err
+    assert "measuring" in ended.err
+    assert "planted" not in ended.text
