@@ -8,6 +8,7 @@ Finds that goal, what it needs, and what the job and its earlier goals have by t
 :- use_module(facts).
 :- use_module(lookups).
 :- use_module(misses).
+:- use_module(supply, [tool_need/5]).
 :- use_module(planner, [best_plan/5, reachable/5]).
 :- use_module(checks/plan_view).
 :- use_module(checks/check_goals, [carries_out/4]).
@@ -24,15 +25,22 @@ goal_misses(W, Job, Reach, Misses) :-
     ;   write_misses(W, Job, Goal, View, Reach, Found)
     ),
     (   Found-Reach == []-any
-    ->  name_of(Goal, Name),
-        Misses = [miss("no reads and adapters meet the goal `~w` as the job words it."-[Name], ""-[], [job, goals, Name])]
+    ->  plain_miss(Goal, Miss),
+        Misses = [Miss]
     ;   Misses = Found
     ).
 
-name_of(Goal, Name) :-
-    (   Goal == row
-    ->  Name = row
-    ;   get_dict(name, Goal, Name)
+%   Everything that the goal needs can be had, but not by the way that it names.
+
+plain_miss(row, miss("nothing gives the listed record the fields that the job reads of it."-[], ""-[], [job, each])).
+plain_miss(Goal, miss(Cause, Fix, [job, goals, Name])) :-
+    is_dict(Goal),
+    _{name: Name, type: Type, follow: Follow} :< Goal,
+    (   Follow = Earlier-Link
+    ->  Cause = "the goal `~w` starts from `~w` of `~w`, which leads to no ~w there."-[Name, Link, Earlier, type(Type)],
+        Fix = "What is followed lives where `~w` does: check both goals' `at`, and the type."-[Earlier]
+    ;   Cause = "no reads and adapters meet the goal `~w` as the job words it."-[Name],
+        Fix = "Check its `at`, `tool`, `set` and `from`, and the fields that the job reads of it."-[]
     ).
 
 %   View is of a plan for the goals before Goal.
@@ -212,7 +220,7 @@ with_action(W, Goal, Home, Action) :-
     target(W, Acting, Home, Tool, _).
 
 target_misses(W, Goal, View, Values, Reach, Tool, Connection, Misses) :-
-    _{name: Name, type: Type, set: Set, fields: Fields} :< Goal,
+    _{name: Name, set: Set, fields: Fields} :< Goal,
     once(tool(W, Tool, _, _, Inputs, Outputs, _, Traits)),
     findall(Miss, set_miss(View, Goal, Tool, Connection, contract(Inputs, Outputs, Traits), Miss), Wrong),
     findall(Need,
@@ -230,7 +238,7 @@ target_misses(W, Goal, View, Values, Reach, Tool, Connection, Misses) :-
     ;   Outputs = [output(_, Provides)|_],
         ord_subtract(Fields, Provides, Lacking),
         Lacking \== []
-    ->  Cause = "the job needs ~w of the ~w of `~w`, but ~w provides ~w."-[names(Lacking), type(Type), Name, Tool, only(Provides)],
+    ->  Cause = "the job needs ~w of `~w`, but ~w provides ~w."-[names(Lacking), Name, Tool, only(Provides)],
         Misses = [miss(Cause, "Map that in the tool's fields."-[], [tools, Tool])]
     ;   Misses = []
     ).
@@ -256,9 +264,9 @@ set_miss(View, Goal, Tool, Connection, Contract, miss(Cause, Fix, [job, goals, N
         (   \+ settable(W, Given, Wanted)
         ->  Cause = "the goal `~w` sets `~w` to ~w, but ~w takes ~w."-[Name, Target, type(Given), Tool, type(Wanted)],
             Fix = "Set it to a value of that type."-[]
-        ;   has_trait(W, Wanted, identifier),
+        ;   tool_need(W, Tool, Connection, input(Target, Wanted, Needs, [], []), need(_, _, Connection, _)),
             \+ at_home(Held, Connection)
-        ->  Cause = "the goal `~w` sets `~w` to an id of ~w, which means nothing at ~w."-[Name, Target, Home, Connection],
+        ->  Cause = "the goal `~w` sets `~w` from ~w, whose ids mean nothing at ~w."-[Name, Target, Home, Connection],
             Fix = "Take it from a goal that finds the record at ~w."-[Connection]
         ;   ord_subtract(Needs, Had, Lacking),
             Lacking \== [],

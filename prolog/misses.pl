@@ -1,17 +1,17 @@
-:- module(misses, [nearest_misses/5, tool_need/5]).
+:- module(misses, [nearest_misses/5]).
 
 /** <module> Why no plan exists under any policy: the nearest miss, and the smallest change that would mend it
 
 Works back from a goal through the tools and adapters that could give it, until it comes to a need that none of them
-can help with. Values, a list of value(Type, Fields, Home), is all that can be had.
+can help with. `supply` states the shapes of values and needs.
 
-A need is need(Type, Fields, Home, For). Home is a connection or `[]`, and For is goal(Name), tool(Name, Input) or
-adapter(Name). A Miss is miss(Cause, Fix, Place): two reasons (see `sentences`), and the definition to open, as a path
-that starts with tools, adapters, types or job.
+A Miss is miss(Cause, Fix, Place): two reasons (see `sentences`), and the definition to open, as a path that starts
+with tools, adapters, types or job.
 */
 
 :- use_module(facts).
 :- use_module(lookups).
+:- use_module(supply).
 
 %!  nearest_misses(+W, +Values, +Needs, +Reach, -Misses:list) is det.
 %
@@ -19,10 +19,10 @@ that starts with tools, adapters, types or job.
 %   Reach is `any`, or `near` for only those where some of it is.
 
 nearest_misses(W, Values, Needs, Reach, Misses) :-
-    givers(W, Givers),
-    findall(way(0, 0, Need), ( member(Need, Needs), \+ met(W, Values, Need) ), Ways),
+    supply(W, Values, Supply),
+    exclude(met(Supply), Needs, Unmet),
     empty_assoc(Seen),
-    trace(Ways, world(W, Values, Givers), Seen, Scored),
+    trace(Unmet, Supply, 0, 0, Seen, Scored),
     keysort(Scored, Sorted),
     findall(Miss,
             ( Sorted = [Best-_|_],
@@ -33,93 +33,51 @@ nearest_misses(W, Values, Needs, Reach, Misses) :-
     list_to_set(Nearest, Distinct),
     findall(Miss, ( nth1(Place, Distinct, Miss), Place =< 3 ), Misses).
 
-%   Givers maps a type to what gives it, itself or as a key: giver(Name, Kind, Output, Provides, Needs).
+%   Breadth first. Every need but a goal's own is some miss, so only the ways that leave the fewest needs unmet go on.
 
-givers(W, Givers) :-
-    findall(Type-Giver, ( giver(W, Giver), gives(W, Giver, Type) ), Pairs),
-    keysort(Pairs, Sorted),
-    group_pairs_by_key(Sorted, Groups),
-    list_to_assoc(Groups, Givers).
-
-giver(W, giver(Name, Kind, Output, Provides, Needs)) :-
-    tool(W, Name, Connector, Effect, Inputs, Outputs, _, Traits),
-    instance(W, Connector, Connection),
-    member(output(Output, Provides), Outputs),
-    (   Effect \== read
-    ->  Kind = write(Effect, Connection)
-    ;   memberchk(relationship(Relationship), Traits)
-    ->  Kind = relationship(Relationship)
-    ;   member(input(Input, _, _, _, Its), Inputs),
-        Its == [from_job]
-    ->  Kind = set(Input)
-    ;   Kind = read(Connection)
+trace([], _, _, _, _, []).
+trace([Need|Needs], Supply, Others, Depth, Seen0, Scored) :-
+    foldl(unseen, [Need|Needs], Each, Seen0, Seen),
+    append(Each, Fresh),
+    findall(Score-Miss, ( member(Open, Fresh), scored(Supply, Open, Others, Depth, Score, Miss) ), Scored, Further),
+    findall(More-Earlier,
+            ( member(Open, Fresh),
+              blocked(Supply, Open, Unmet),
+              length(Unmet, Count),
+              More is Others + Count - 1,
+              member(Earlier, Unmet)
+            ),
+            Ways),
+    (   Depth == 0,
+        keysort(Ways, [Fewest-_|_])
+    ->  true
+    ;   Fewest = Others
     ),
-    findall(Need, ( member(Taken, Inputs), tool_need(W, Name, Connection, Taken, Need) ), Needs).
-giver(W, giver(Name, adapter(Mappings), Target, Provides, [need(Source, Fields, [], adapter(Name))])) :-
-    adapter(W, Name, Source, Target, Anchor, Mappings, _),
-    pairs_keys(Mappings, Provides),
-    exclude(==([]), [Anchor], Fields).
+    findall(Earlier, member(Fewest-Earlier, Ways), Next),
+    Deeper is Depth + 1,
+    trace(Next, Supply, Fewest, Deeper, Seen, Further).
 
-gives(W, giver(_, _, Output, _, _), Type) :-
-    (   ancestor(W, Output, Type)
-    ;   Output = list(Item),
-        ancestor(W, Item, Type)
-    ;   Output \= page(_),
-        item(Output, Record),
-        key_of(W, Record, _, KeyType),
-        ancestor(W, KeyType, Type)
-    ).
-
-key_of(W, Record, Key, Type) :-
-    type(W, Record, _, _, Keys, _),
-    member(Key, Keys),
-    property(W, Record, Key, Type, _, _),
-    Type \== [].
-
-%!  tool_need(+W, +Tool, +Connection, +Input, -Need) is semidet.
-
-tool_need(W, Tool, Connection, input(Name, Type, Fields, _, []), need(Type, Fields, Home, tool(Tool, Name))) :-
-    (   (   has_trait(W, Type, identifier)
-        ;   member(Field, Fields),
-            identifier_field(W, Type, Field)
-        )
-    ->  Home = Connection
-    ;   Home = []
-    ).
-
-%   Breadth first, so that each need is first seen by its shortest way.
-
-trace([], _, _, []).
-trace([Way|Ways], World, Seen0, Scored) :-
-    foldl(visit(World), [Way|Ways], Found, Seen0, Seen),
-    pairs_keys_values(Found, Misses, Nexts),
-    append(Nexts, Unordered),
-    sort(1, @=<, Unordered, Next),
-    append(Misses, Here),
-    append(Here, Further, Scored),
-    trace(Next, World, Seen, Further).
-
-visit(World, way(Others, Depth, Need), Misses-Ways, Seen0, Seen) :-
+unseen(Need, Fresh, Seen0, Seen) :-
     Need = need(Type, Fields, Home, _),
     (   get_assoc(Type-Fields-Home, Seen0, _)
-    ->  Misses-Ways-Seen = []-[]-Seen0
+    ->  Fresh-Seen = []-Seen0
     ;   put_assoc(Type-Fields-Home, Seen0, seen, Seen),
-        findall(score(Others, Rank, Depth)-Miss, once(miss(World, Need, Rank, Miss)), Misses),
-        Deeper is Depth + 1,
-        findall(way(More, Deeper, Earlier),
-                ( blocked(World, Need, Unmet),
-                  length(Unmet, Count),
-                  More is Others + Count - 1,
-                  member(Earlier, Unmet)
-                ),
-                Ways)
+        Fresh = [Need]
+    ).
+
+scored(Supply, Need, Others, Depth, Score, Miss) :-
+    once(miss(Supply, Need, Rank, Miss)),
+    (   Depth-Rank == 0-6
+    ->  Score = score(last_resort, Rank, Depth)
+    ;   Score = score(Others, Rank, Depth)
     ).
 
 %   Something would meet the need, but for the needs in Unmet.
 
-blocked(World, need(Type, Fields, Home, _), Unmet) :-
-    World = world(W, Values, _),
-    candidate(World, Type, giver(_, Kind, Output, Provides, Needs0)),
+blocked(Supply, need(Type, Fields, Home, _), Unmet) :-
+    Supply = supply(W, _, _, _),
+    candidate(Supply, Type, giver(_, Kind, Output, Provides, Needs0)),
+    \+ ( Output = page(_), atom(Type) ),
     item(Output, Record),
     (   key_of(W, Record, Key, KeyType),
         is_a(W, KeyType, Type)
@@ -140,73 +98,47 @@ blocked(World, need(Type, Fields, Home, _), Unmet) :-
         sort(All, Wanted),
         Needs = [need(Source, Wanted, [], For)]
     ),
-    exclude(met(W, Values), Needs, Unmet),
+    exclude(met(Supply), Needs, Unmet),
     Unmet \== [].
-
-candidate(world(_, _, Givers), Type, Giver) :-
-    get_assoc(Type, Givers, Found),
-    member(Giver, Found).
-
-met(W, Values, need(Type, Fields, Home, _)) :-
-    at_hand(W, Values, Type, value(_, Had, Lives)),
-    ord_subset(Fields, Had),
-    ( Home == [] ; Lives == Home ; Lives == anywhere(input) ), !.
-
-at_hand(W, Values, Type, value(Given, Had, Home)) :-
-    member(value(Whole, Fields, Home), Values),
-    (   is_a(W, Whole, Type)
-    ->  Given-Had = Whole-Fields
-    ;   (   Whole = list(Record)
-        ->  true
-        ;   Record = Whole
-        ),
-        (   is_a(W, Record, Type)
-        ->  Given-Had = Record-Fields
-        ;   atom(Record),
-            key_of(W, Record, Key, Given),
-            memberchk(Key, Fields),
-            is_a(W, Given, Type),
-            Had = []
-        )
-    ).
 
 %   In order of how much of the need is already there. Rank orders the misses of different needs.
 
-miss(World, need(Type, Fields, Home, For), 1, Miss) :-
-    World = world(W, Values, _),
+miss(Supply, need(Type, Fields, Home, For), 1, Miss) :-
     findall(Count-(Lacking-Value),
-            ( at_hand(W, Values, Type, Value),
+            ( at_hand(Supply, Type, Value),
               Value = value(_, Had, Lives),
-              ( Home == [] ; Lives == Home ; Lives == anywhere(input) ),
+              lives_there(Lives, Home, For),
               ord_subtract(Fields, Had, Lacking),
               length(Lacking, Count)
             ),
             Found),
     keysort(Found, [_-(Lacking-Value)|_]),
     needing(For, Needer),
-    lack(World, Needer, Type, Lacking, Value, Miss).
-miss(World, need(Type, _, Home, For), 2, miss(Cause, Fix, Place)) :-
-    World = world(W, Values, _),
-    at_hand(W, Values, Type, value(_, _, Lives)),
+    lack(Supply, Needer, Type, Lacking, Value, Miss).
+miss(Supply, need(Type, _, Home, For), 2, miss(Cause, Fix, Place)) :-
+    at_hand(Supply, Type, value(_, _, Lives)),
+    \+ lives_there(Lives, Home, For),
+    \+ candidate(Supply, Type, giver(_, read(Home), _, _, _)),
     needing(For, Needer),
     place(For, Place),
     (   Lives == []
     ->  Had = "only a draft can be had, which no connection knows"-[]
+    ;   Lives == anywhere(input)
+    ->  Had = "the job's input has no `at` to say where it lives"-[]
     ;   Had = "the one that can be had lives at ~w"-[Lives]
     ),
     Cause = "~w needs ~w that lives at ~w, but ~w."-[Needer, type(Type), Home, Had],
-    (   candidate(World, Type, giver(_, write(ensure, Home), Record, _, _))
+    (   candidate(Supply, Type, giver(_, write(ensure, Home), Record, _, _))
     ->  Fix = "Add an earlier goal, such as {ensure: ~w, at: ~w}."-[type(Record), Home]
     ;   Fix = "Add a tool that looks it up at ~w."-[Home]
     ).
-miss(World, need(Type, _, Home, For), 3, miss(Cause, Fix, [tools, Tool])) :-
-    World = world(W, Values, _),
-    candidate(World, Type, giver(Tool, Kind, Output, _, Needs)),
-    forall(member(Need, Needs), met(W, Values, Need)),
+miss(Supply, need(Type, _, Home, For), 3, miss(Cause, Fix, [tools, Tool])) :-
+    candidate(Supply, Type, giver(Tool, Kind, Output, _, Needs)),
+    forall(member(Need, Needs), met(Supply, Need)),
     unusable(Kind, Output, Home, Needs, Why, Fix),
     needing(For, Needer),
     Cause = "~w needs ~w. ~w gives that, but ~w."-[Needer, type(Type), Tool, Why].
-miss(world(W, Values, _), need(Type, _, Home, For), 3, miss(Cause, Fix, Place)) :-
+miss(supply(W, Values, _, _), need(Type, _, Home, For), 3, miss(Cause, Fix, Place)) :-
     member(value(Whole, Fields, Lives), Values),
     Whole \= page(_),
     memberchk(Home, [[], Lives]),
@@ -225,8 +157,8 @@ miss(world(W, Values, _), need(Type, _, Home, For), 3, miss(Cause, Fix, Place)) 
         Fix = "Map `~w` in a tool that gives the record, or add one that enriches it."-[Field],
         place(For, Place)
     ).
-miss(World, need(Type, _, Home, For), Rank, miss(Cause, Fix, Place)) :-
-    World = world(W, Values, _),
+miss(Supply, need(Type, _, Home, For), Rank, miss(Cause, Fix, Place)) :-
+    Supply = supply(W, Values, _, _),
     needing(For, Needer),
     place(For, Place),
     (   Home == []
@@ -237,27 +169,26 @@ miss(World, need(Type, _, Home, For), Rank, miss(Cause, Fix, Place)) :-
         bridge(W, Values, Type, Source, Anchor)
     ->  Rank = 4,
         Fix = "Add an adapter: {from: ~w, to: ~w, anchor: ~w}."-[type(Source), type(Type), Anchor]
-    ;   (   candidate(World, Type, giver(_, Kind, _, _, _)),
-            Kind = read(_),
-            For = goal(_)
+    ;   (   candidate(Supply, Type, giver(_, Kind, _, _, _)),
+            ( Kind = read(_) ; Kind = adapter(_) )
         ->  Rank = 6
         ;   Rank = 5
         ),
         Fix = "Give it as an input, or add a tool or an adapter that gives it."-[]
     ).
 
-lack(World, Needer, Type, Lacking, value(Given, Had, Lives), miss(Cause, Fix, Place)) :-
-    World = world(W, Values, _),
+lack(Supply, Needer, Type, Lacking, value(Given, Had, Lives), miss(Cause, Fix, Place)) :-
+    Supply = supply(W, _, _, _),
     (   member(Field, Lacking),
         item(Given, Record),
         \+ property(W, Record, Field, _, _, _)
     ->  Cause = "~w needs `~w`, which is no field of ~w."-[Needer, Field, type(Record)],
         Fix = "Declare it in that type, and map it in a tool."-[],
         Place = [types, Record]
-    ;   candidate(World, Type, giver(Name, Kind, _, Provides, Needs)),
+    ;   candidate(Supply, Type, giver(Name, Kind, _, Provides, Needs)),
         ( Kind = read(Lives) ; Kind = adapter(_), Lives == [] ),
         \+ ord_subset(Lacking, Provides),
-        forall(member(Need, Needs), met(W, Values, Need))
+        forall(member(Need, Needs), met(Supply, Need))
     ->  Cause = "~w needs ~w of ~w, but ~w provides ~w."-[Needer, names(Lacking), type(Type), Name, only(Provides)],
         (   Kind = read(_)
         ->  Fix = "Map ~w in that tool's fields, or add a tool that enriches the record."-[names(Lacking)],

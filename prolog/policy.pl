@@ -12,8 +12,8 @@ A Policy is a list of rule(Path, Scope, Test). Every rule applies, so a connecti
 a connection, or `[]` for all. Path is where the rule is written, or would be: `[policy, connections, stripe, effects]`
 in the workspace's file, `[job, limits, max_credits]` in the job's. Outside this module a rule is known by its Path.
 A Test is effects(Level), destructive(true, false or unset), allow_tools(Patterns), deny_tools(Patterns),
-allow_connections(Names), personal(Names), min_confidence(Least) or at_most(Measure, Bound). A configured connection that
-the job does not name has a `personal` test at the path of its `clear`, whether or not that is written.
+allow_connections(Names), personal(Names), min_confidence(Least) or at_most(Measure, Bound). A configured connection
+that the job does not name has a `personal` test at the path of its `clear`, whether or not that is written.
 
 A Datum is something sent to a connection: value(Type), a whole value, or field(RecordType, Field).
 */

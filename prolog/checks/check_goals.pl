@@ -106,6 +106,8 @@ read_problem(View, Goal, answer(Answered, Binding), Reason) :-
             Connection \== [],
             Home \== Connection,
             Reason = "wants a record that lives at ~w, but is given one that is not known to"-[Connection]
+        ;   \+ memberchk(Answered, [[], Home]),
+            Reason = "is said to be met at ~w, where its record does not live"-[Answered]
         ;   (   type(W, Type, _, Required, _, _)
             ->  true
             ;   Required = []
@@ -169,8 +171,9 @@ write_problem(View, Policy, Goal, answer(Answered, Binding), Reason) :-
         (   \+ carries_out(W, Goal, Tool, _),
             Reason = "is to ~w ~w as the job words it, which ~w does not do"-[Verb, type(Type), Tool]
         ;   place(Goal, Answered, Wanted),
-            \+ memberchk(Wanted, [[], Connection]),
-            Reason = "is at ~w, but `~w` runs at ~w"-[Wanted, Id, Connection]
+            member(Said, [Wanted, Answered]),
+            \+ memberchk(Said, [[], Connection]),
+            Reason = "is at ~w, but `~w` runs at ~w"-[Said, Id, Connection]
         ;   member(Input-_, Set),
             \+ memberchk(Input-_, Inputs),
             Reason = "sets `~w`, which `~w` leaves out"-[Input, Id]

@@ -1,4 +1,5 @@
-:- module(check_limits, [policy_problem/3, refusal/4, act_reason/2, decisions/3, budget_problem/3, credentials_problem/3]).
+:- module(check_limits,
+          [policy_problem/3, refusal/4, act_reason/2, decisions/3, budget_problem/3, credentials_problem/3]).
 
 /** <module> The checks `policy`, `budget` and `credentials`
 */

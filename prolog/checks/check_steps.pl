@@ -29,6 +29,11 @@ problem(tool, View, Step, Check, Reason) :-
             Check = types
         ;   argument_problem(View, Step, contract(Inputs, Outputs, Traits), Check, Reason)
         ;   outputs_problem(View, Step, Outputs, Traits, Check, Reason)
+        ;   Effect \== read,
+            arg(8, Step, [value(_, Kept, _, _)|_]),
+            Outputs = [output(_, Provides)|_],
+            \+ ord_subset(Provides, Kept),
+            Check-Reason = fields-("writes, so it must keep all that its tool gives: the ledger records it"-[])
         )
     ;   Check-Reason = types-("calls ~w, which is not in the catalog"-[Tool])
     ).
@@ -48,7 +53,7 @@ problem(adapter, View, Step, Check, Reason) :-
     ;   Check-Reason = types-("uses the adapter ~w, which is not in the catalog"-[Name])
     ).
 problem(first, View, Step, Check, Reason) :-
-    (   Step = step(_, _, _, [], read, _, Inputs, [Value], [], _, _),
+    (   Step = step(_, _, first, [], read, _, Inputs, [Value], [], _, _),
         Inputs \== []
     ->  member(Connection-Binding, Inputs),
         (   held(View, Binding, Held)
@@ -161,20 +166,21 @@ listing_problem(View, Each, Listing, Check, Reason) :-
     view_workspace(View, W),
     (   Each = each(Kind, Listed, At),
         memberchk(Kind-Role, [list-all, changed-changed])
-    ->  (   Listing = step(_, tool, Tool, At, _, _, [], [value(Given, Fields, _, _)|Gives], Spare, [], _),
-            tool(W, Tool, Connector, read, _, [output(Container, Provides)|_], _, Traits),
+    ->  (   Listing = step(Id, tool, Tool, At, _, [], [], Gives, Spare, [], _),
+            Gives = [value(_, Fields, _, job)|_],
+            tool(W, Tool, Connector, read, _, Outputs, _, Traits),
             memberchk(listing(Role), Traits),
+            Outputs = [output(Container, Provides)|_],
             item(Container, Item),
             is_a(W, Item, Listed)
         ->  (   identity_problem(W, Listing, Connector, read, Reason),
                 Check = types
-            ;   Given \== Container,
-                Check-Reason = types-("claims to give ~w, but its tool gives ~w"-[type(Given), type(Container)])
-            ;   Gives = [_|_],
-                \+ tool(W, Tool, _, _, _, [_, _|_], _, _),
-                Check-Reason = types-("claims more outputs than its tool has"-[])
-            ;   unprovided(Fields, Spare, Provides, Reason),
-                Check = fields
+            ;   values_problem(Outputs, Gives, Spare, At, Check, Reason)
+            ;   view_node(View, Id, _),
+                Check-Reason = acyclic-("has the id `~w`, as a step does"-[Id])
+            ;   memberchk(id, Provides),
+                \+ memberchk(id, Fields),
+                Check-Reason = fields-("must ask for `id`"-[])
             ;   Kind == changed,
                 \+ memberchk(updated_at, Fields),
                 Check-Reason = fields-("must ask for `updated_at`, by which the next run knows where to start"-[])

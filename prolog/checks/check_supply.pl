@@ -75,7 +75,11 @@ input_problem(View, Policy, Goal, Step, Open, Earlier, Input, Reason) :-
             ),
             Found),
     sort(Found, Actual),
-    (   memberchk(_-From, Actual)
+    (   Actual = [3-Supplier|_],
+        can_supply(View, Policy, Step, Supplier, Input, Direct),
+        Direct < 3
+    ->  Reason = "must take `~w` from the goal `~w` directly, not through an adapter"-[Name, Supplier]
+    ;   memberchk(_-From, Actual)
     ->  fail
     ;   From \== [],
         can_supply(View, Policy, Step, From, Input, _)

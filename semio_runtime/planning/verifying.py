@@ -1,6 +1,6 @@
 """Asks `prolog/verifier.pl` for its verdict on a plan."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from semio_runtime.model.plans import Plan
 from semio_runtime.model.verdicts import Check, Decision, Verdict
@@ -19,9 +19,19 @@ def verify(facts: Facts, plan: Plan, missing_credentials: Mapping[str, str] | No
         options.append(compound("credentials", pairs(reasons)))
     policy = policy_term(facts.settings, plan.job)
     _, checks, decisions = facts.ask("verifier", "verify", job_term(plan.job), policy, plan_term(plan), options)
+    unsaid = {"types": list(_two_sources(plan))}
     return Verdict(
-        checks=tuple(Check(name=name, problems=problems) for _, name, problems in checks),
+        checks=tuple(Check(name=name, problems=problems + unsaid.get(name, [])) for _, name, problems in checks),
         decisions=tuple(
             Decision(step=step or None, rule=rule, allowed=allowed == "true") for _, step, rule, allowed in decisions
         ),
     )
+
+
+def _two_sources(plan: Plan) -> Iterator[str]:
+    """A term has room for one source a binding, so Prolog would not see a second that a run might use."""
+    bindings = [(step.id, binding) for step in plan.steps for binding in step.inputs.values()]
+    bindings += [(name, answer.binding) for name, answers in plan.goals.items() for answer in answers]
+    for name, binding in bindings:
+        if sum(source is not None for source in (binding.step, binding.input, binding.literal)) > 1:
+            yield f"`{name}` has a binding with more than one of `step`, `input` and `literal`."

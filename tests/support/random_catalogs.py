@@ -141,3 +141,25 @@ def _job(rng, tools, records, scalars):
             goal |= {"fields": _some(rng, DATA, 2), "at": rng.choice([None] * 6 + ["x", "y"])}
         goals[f"g{number}"] = goal
     return Job.model_validate({"inputs": inputs, "goals": goals})
+
+
+def with_writes(rng, catalog):
+    """The catalog with some of its reads copied as writes, relationships and listings."""
+    tools = dict(catalog.tools)
+    plain = [tool for tool in catalog.tools.values() if not tool.enriches]
+    for number, tool in enumerate(rng.choices(plain, k=6)):
+        output = tool.outputs[0]
+        if number == 0:
+            changes = {"inputs": (), "listing": "all", "outputs": (output.model_copy(update={"mode": "page"}),)}
+        elif number == 1:
+            changes = {"relationship": "next"}
+        else:
+            optional = Input(name="extra", type=rng.choice(RECORDS), required=False, uses=("a", "b", "id"))
+            changes = {
+                "effect": rng.choice(["create", "ensure", "update", "delete"]),
+                "inputs": (*tool.inputs, optional) if rng.random() < 0.4 else tool.inputs,
+                "outputs": (output.model_copy(update={"mode": "one"}),),
+                "writes": {"a": "A"} if output.type in RECORDS else {},
+            }
+        tools[f"w{number}"] = tool.model_copy(update={"name": f"w{number}", **changes})
+    return catalog.model_copy(update={"tools": tools})

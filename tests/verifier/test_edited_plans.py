@@ -74,6 +74,15 @@ def test_a_write_cannot_go_round_the_goal_that_supplies_it(plan, check):
     assert "must take `email` from the earlier goal `lead`" in found["goals"]
 
 
+def test_a_write_takes_a_goals_key_directly_and_not_through_an_adapter(plan, check):
+    draft = next(step for step in plan.steps if step.kind == "adapter")
+    assert "directly" in check(rebound(plan, step_of(plan, "ensure_customer").id, "email", step=draft.id))["goals"]
+
+
+def test_a_write_keeps_the_id_of_what_it_made(plan, check):
+    assert "must keep all" in check(revalued(plan, step_of(plan, "create_invoice").id, fields=()))["fields"]
+
+
 def test_the_owner_cannot_be_passed_off_as_the_billing_contact(everything, check):
     plan = everything.plan("invoice_won_deal")
     step = step_of(plan, "billing_contact")
@@ -187,7 +196,7 @@ def test_connections_are_tried_in_the_jobs_order(everything, check):
 @pytest.mark.parametrize(
     "changes",
     [{"output": 7}, {"output": -1}, {"field": "nothing"}, {"one": True}, {"step": None, "input": "nothing"},
-     {"step": "x'), halt, ('"}, {"step": None}, {"step": None, "input": "row"}],
+     {"step": "x'), halt, ('"}, {"step": None}, {"step": None, "input": "row"}, {"input": "email"}, {"literal": "x"}],
     ids=str,
 )  # fmt: skip
 def test_a_binding_to_nothing_is_a_problem_and_no_crash(plan, check, changes):

@@ -4,6 +4,7 @@
 :- begin_tests(verifier, [setup(workspace), cleanup(drop_facts(0, _))]).
 
 workspace :-
+    Figures = figures(1, 10, 0),
     add_facts([ type(0, email, [], [], [], [personal]),
                 type(0, lead_id, [], [], [], [identifier]),
                 type(0, score, [], [], [], []),
@@ -12,10 +13,10 @@ workspace :-
                 property(0, lead, owner, email, [pii], [personal]),
                 connection(0, eu, crm),
                 connection(0, us, crm),
-                tool(0, find, crm, read, [input(key, email, [], [], [])], [output(lead, [id, owner])], figures(1, 10, 0), []),
-                tool(0, latest, crm, read, [], [output(lead, [id, owner])], figures(1, 10, 0), []),
-                tool(0, by_id, crm, read, [input(key, lead_id, [], [], [])], [output(score, [])], figures(1, 10, 0), []),
-                tool(0, by_email, crm, read, [input(key, email, [], [], [])], [output(score, [])], figures(1, 10, 0), [])
+                tool(0, find, crm, read, [input(key, email, [], [], [])], [output(lead, [id, owner])], Figures, []),
+                tool(0, latest, crm, read, [], [output(lead, [id, owner])], Figures, []),
+                tool(0, by_id, crm, read, [input(key, lead_id, [], [], [])], [output(score, [])], Figures, []),
+                tool(0, by_email, crm, read, [input(key, email, [], [], [])], [output(score, [])], Figures, [])
               ], _).
 
 job(_{ id: [], inputs: [job_input(email, email, [], default)], subject_inputs: [email], named_inputs: [], key: [],
