@@ -21,9 +21,8 @@ _TARGETS = {
         ("domain", "email"),
         ("name", "email", "domain", "phone"),
     ),
-    "crm.opportunity@1": (("opportunity", "deal"), ("name",), ("name", "description")),
     "billing.customer@1": (("customer", "client", "subscriber"), ("email",), ("external_id", "email", "name", "phone")),
-    "billing.invoice@1": (("invoice",), ("number",), ("number", "customer_email", "description")),
+    "billing.invoice@1": (("invoice",), ("number", "customer_email"), ("number", "customer_email")),
 }
 _SPELLINGS = {
     "external_id": ("id", "gid", "uuid"),
@@ -44,6 +43,12 @@ def propose_adapters(records: Iterable[RecordType]) -> Iterator[dict[str, Json]]
             if name not in nouns or record.parent:
                 continue
             found = {field: source for field in wanted if (source := _source(record, field))}
+            # An adapter may not move a field that is marked as personal into one that is not.
+            marked = {"email", "phone", "first_name", "last_name", "customer_email"}
+            marked |= set() if target == "crm.account@1" else {"name"}
+            found = {
+                field: each for field, each in found.items() if field in marked or not record.fields[each[0]].personal
+            }
             if anchor := next((field for field in anchors if field in found), None):
                 transform = {field: expression for field, (_, expression) in found.items()}
                 sources = ", ".join(source for source, _ in found.values())

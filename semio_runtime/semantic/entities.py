@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from semio_runtime.model.wording import VERBS, split_words, vocabulary
+from semio_runtime.semantic.keys import key_field, key_kind, own_words
 from semio_runtime.semantic.operations import Operation, Parameter
 from semio_runtime.semantic.resources import is_lookup
 from semio_runtime.semantic.results import IDENTITY_KEYS, Result
@@ -16,9 +17,6 @@ from semio_runtime.semantic.routes import Segment, outline
 from semio_runtime.semantic.schemas import Schema
 from semio_runtime.semantic.words import QUALIFIERS, agree, noun, noun_key, schema_noun, snake
 
-_HANDLES = ("login", "username", "slug", "name", "key")
-_SYNONYMS = {"index": ("number", "iid"), "number": ("index", "iid"), "username": _HANDLES, "login": _HANDLES}
-_ACCOUNT_NAMES = ("login", "username")
 _COMMON_WORDS = vocabulary(
     """id name title description type kind status state url href uri created updated modified edited at on by date time
     last object parent owner user author metadata archived deleted active tags"""
@@ -160,7 +158,7 @@ class Entities:
             key = (
                 _key_from_field(entity, parameter, segment)
                 or self.referred_to(parameter.name, parameter.schema, bare=False)
-                or _key(entity, "_".join(_own_words(entity, parameter, segment)) or "id", _kind(parameter), ())
+                or _key(entity, "_".join(own_words(entity.name, parameter, segment)) or "id", key_kind(parameter), ())
             )
             if key in before:
                 # Two values of one type, as in /users/{user}/following/{target}, could not be told apart.
@@ -174,7 +172,7 @@ class Entities:
         entity = self.called(resource) or Entity(resource, record)
         for parameter in operation.parameters:
             segment = Segment(split_words(resource), (parameter.name,))
-            rest = _own_words(entity, parameter, segment)
+            rest = own_words(entity.name, parameter, segment)
             is_key = not rest or (len(rest) == 1 and rest[0] in (*IDENTITY_KEYS, "name", "arn"))
             if parameter.place in ("query", "body") and is_key and (key := _key_from_field(entity, parameter, segment)):
                 self.by_name[entity.name] = entity
@@ -242,35 +240,9 @@ def _without_lookup(route: Sequence[Segment]) -> Sequence[Segment]:
     return route[:-1] if len(route) > 1 and is_lookup(route[-1]) else route
 
 
-def _kind(parameter: Parameter) -> str:
-    return "integer" if parameter.schema.kind in ("integer", "number") else "string"
-
-
-def _own_words(entity: Entity, parameter: Parameter, segment: Segment) -> list[str]:
-    """Return what a parameter's name says beyond naming its entity: id for `{film_id}`, nothing for `{repo}`."""
-    words = split_words(parameter.name)
-    names = [noun_key(entity.name), *([] if is_lookup(segment) else [noun_key(noun(segment.words))])]
-    if "".join(words) in _ACCOUNT_NAMES:
-        return ["".join(words)]
-    for name in filter(None, names):
-        if noun_key(parameter.name) == name:
-            return []
-        if (glued := "".join(words).removeprefix(name)) in (*IDENTITY_KEYS, *_HANDLES):
-            return [glued]
-    return [word for word in words if word in IDENTITY_KEYS or not any(_is_part(word, name) for name in names)]
-
-
 def _key_from_field(entity: Entity, parameter: Parameter, segment: Segment) -> Identifier | None:
-    if entity.member is None:
-        return None
-    rest = _own_words(entity, parameter, segment)
-    for wanted in _candidates(entity, parameter, rest, segment):
-        # Paths often call a numeric id a string, but a bare {org} that is text is no numeric id.
-        strict = not rest and parameter.schema.kind != "any"
-        if found := _find(entity.member, wanted, parameter, strict=strict):
-            path, kind = found
-            return _key(entity, wanted if len(path) > 1 else snake(path[0]), kind, path)
-    return None
+    found = entity.member and key_field(entity.name, entity.member, parameter, segment)
+    return _key(entity, *found) if found else None
 
 
 def main_key(entity: Entity) -> Identifier | None:
@@ -292,61 +264,6 @@ def _key(entity: Entity, role: str, kind: str, path: tuple[str, ...]) -> Identif
     if path and not key.path:
         key.path, key.kind = path, kind
     return key
-
-
-def _is_part(word: str, name: str) -> bool:
-    key = noun_key(word)
-    return len(key) > 1 and key in name and (key == name or key not in _HANDLES) and (len(key) > 2 or key == name)
-
-
-def _candidates(entity: Entity, parameter: Parameter, rest: Sequence[str], segment: Segment) -> Iterator[str]:
-    """Yield the names of the fields that a parameter may stand for, likeliest first."""
-    whole, last = snake(parameter.name), parameter.name == segment.parameters[-1]
-    if rest:
-        yield from (whole, "_".join(rest))
-        if "or" in rest:
-            yield from (word for word in rest if word != "or")
-        is_plain = len(rest) == 1 or agree(whole.partition(f"_{rest[0]}")[0], entity.name)
-        yield from _SYNONYMS.get(rest[-1], ()) if is_plain else ()
-        # "/load_balancers/{lb_id}" shortens the name to its initials.
-        is_plain = is_plain or rest[0] == "".join(word[0] for word in segment.words)
-        if last and is_plain and rest[-1] in IDENTITY_KEYS:
-            yield from IDENTITY_KEYS
-        if last and is_plain and rest[-1] in ("name", "slug"):
-            yield from _HANDLES
-    elif last:
-        if not agree(whole, entity.name):
-            yield from (whole, f"{whole}_name")
-        yield from (*_handles_for(parameter), whole)
-
-
-def _handles_for(parameter: Parameter) -> Sequence[str]:
-    """Order the usual key fields by what the parameter's description says that it is."""
-    for word in split_words(parameter.description[:80])[:4]:
-        if word in IDENTITY_KEYS or word == "identifier":
-            break
-        if word in _HANDLES:
-            # Where a record has a login, its `name` is only for display.
-            return (*(_ACCOUNT_NAMES if word != "slug" else ()), word, *_HANDLES)
-    return (*IDENTITY_KEYS, *_HANDLES)
-
-
-def _find(record: Schema, wanted: str, parameter: Parameter, *, strict: bool) -> tuple[tuple[str, ...], str] | None:
-    """Return the path and JSON type of the field called `wanted`, looking into `metadata` and into a nested record."""
-    kind, key = _kind(parameter), noun_key(wanted)
-    for prefix, holder in (((), record), (("metadata",), record.properties.get("metadata"))):
-        name = next((name for name in holder.raw_properties if noun_key(name) == key), None) if holder else None
-        if holder is None or name is None:
-            continue
-        found = holder.properties[name]
-        if found.is_record and not prefix and wanted == snake(parameter.name):
-            for handle in _handles_for(parameter):
-                if handle != wanted and (inner := _find(found, handle, parameter, strict=True)):
-                    return (name, *inner[0]), inner[1]
-        found_kind = {"number": "integer", "any": kind}.get(found.kind, found.kind)
-        if found_kind == kind or (not strict and found_kind in ("string", "integer")):
-            return (*prefix, name), found_kind
-    return None
 
 
 def _could_be(entity: Entity, schema: Schema) -> bool:

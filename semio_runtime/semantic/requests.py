@@ -223,6 +223,7 @@ class Calls:
         return self._types.scalar(f"{resource}_{parameter.name}" if bland else parameter.name, definition, resource)
 
     def _query_type(self, resource: str) -> str:
+        resource = entity.name if (entity := self._entities.called(resource)) else resource
         description = f"Text that a {resource.replace('_', ' ')} is searched for by."
         return self._types.scalar(f"{resource}_query", {"description": description, "x_extends": TEXT})
 

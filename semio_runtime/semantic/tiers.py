@@ -40,7 +40,11 @@ def is_harmless(name: str, schema: Schema, *, in_address: bool) -> bool:
     words = split_words(name)
     if not words or is_sensitive(name) or (in_address and words[-1] == "state"):
         return False
-    if schema.kind == "boolean" or (schema.enum and schema.kind in ("string", "integer")):
+    if (
+        words == ("invoice", "number")
+        or schema.kind == "boolean"
+        or (schema.enum and schema.kind in ("string", "integer"))
+    ):
         return True
     if schema.kind in ("integer", "number"):
         # An account or licence "number" is personal; a count, a sum or a moment is not.

@@ -116,10 +116,9 @@ class ToolMaker:
 
     def _contract(self, name: str, call: Call, role: Contract, outputs: list[Contract]) -> Contract:
         operation = call.operation
-        summary = operation.summary if " " in operation.summary else operation.description or operation.summary
         contract = {
             "tool": f"{self._connector}.{name}",
-            "description": summary or operation.label,
+            "description": _describe(operation),
             **role,
             "inputs": [slot.contract() for slot in call.slots],
             "request": None if call.obstacle else call.request(),
@@ -129,6 +128,14 @@ class ToolMaker:
             "latency_ms": _ASSUMED_LATENCY_MS,
         }
         return {key: value for key, value in contract.items() if value}
+
+
+def _describe(operation: Operation) -> str:
+    """A summary is often only a title, so the description's opening is added where it says more."""
+    summary = operation.summary if " " in operation.summary else ""
+    if summary and not set(split_words(operation.description)) <= set(split_words(summary)):
+        return f"{summary.rstrip('.')}. {operation.description}"
+    return summary or operation.description or operation.summary or operation.label
 
 
 def _as_write(call: Call, metadata: Metadata, gives: Output) -> Contract:
