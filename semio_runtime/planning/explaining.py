@@ -115,12 +115,20 @@ def _names(fields: Sequence[str]) -> str:
 def _alternatives(planner: Planner, plan: Plan) -> Iterator[Alternative]:
     chosen = [step.tool for step in plan.steps if step.kind != "first" and not step.writes]
     for name in dict.fromkeys(chosen):
-        yield _alternative(f"without {name}", trial(planner.facts, plan.job, compound("without", [name])))
+        other = trial(planner.facts, plan.job, compound("without", [name]))
+        lost = sorted(_written(plan) - _written(other)) if other else []
+        forgone = "".join(f", so that `{goal}` goes without its `{taken}`" for goal, taken in lost)
+        yield _alternative(f"without {name}{forgone}", other)
     for objective in get_args(Objective) if chosen else ():
         other = trial(planner.facts, plan.job, compound("prefer", objective))
         figure = "latency_ms" if objective == "latency" else objective
         if other and getattr(other, figure) < getattr(plan, figure):
             yield _alternative(f"least {objective}", other)
+
+
+def _written(plan: Plan) -> set[tuple[str | None, str]]:
+    """A plan that gives a write less can cost less, and is still no better plan."""
+    return {(step.goal, name) for step in plan.steps if step.writes for name in step.inputs}
 
 
 def _alternative(condition: str, plan: Plan | None) -> Alternative:

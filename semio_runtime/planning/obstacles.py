@@ -37,7 +37,7 @@ def _headline(job: Job, gave_up: bool) -> str:
     wanted = " and ".join(goal.type for goal in job.goals.values())
     had = " and ".join(given.type for given in job.inputs.values())
     if gave_up:
-        return f"No plan was found in time for {job.id or wanted}."
+        return f"The search for a plan for {job.id or wanted} gave up."
     if job.id or job.writes:
         return f"The job {job.id} has no plan." if job.id else "The job has no plan."
     return f"No plan turns {had} into {wanted}." if had else f"No plan gives {wanted} from nothing."

@@ -34,7 +34,7 @@ class Planner:
     def plan(self, job: Job, prefer: Objective = "cost", runnable: bool = False) -> Plan:
         """The best plan. With `runnable`, only tools that can be run take part. Raises NoPlan."""
         plan = self._plans(job, [prefer], runnable)[0]
-        notes = self._writing_jobs.notes(job)
+        notes = self._writing_jobs.notes(plan)
         return plan.model_copy(update={"notes": notes}) if notes else plan
 
     def frontier(self, job: Job, objectives: Sequence[Objective] = OBJECTIVES) -> Frontier:

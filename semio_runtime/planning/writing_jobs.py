@@ -3,13 +3,14 @@
 import json
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 from semio_runtime.model.base import Json
 from semio_runtime.model.contracts import Input, Tool
 from semio_runtime.model.jobs import ROW, Job
+from semio_runtime.model.plans import Plan
 from semio_runtime.model.types import AMOUNT, CURRENCY
 from semio_runtime.planning.facts import Facts
 from semio_runtime.planning.terms import compound
@@ -32,23 +33,26 @@ class WritingJobs:
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
 
-    def notes(self, job: Job) -> tuple[str, ...]:
+    def notes(self, plan: Plan) -> tuple[str, ...]:
         """What to say beside a plan that meets a bare want by reading."""
         return tuple(
             f"This plan only reads. {found.tool} could also give {found.type}, by a write that a job must name:\n"
             + found.text
-            for found in self.drafts(job)
+            for found in self.drafts(plan.job, near={step.connection for step in plan.steps})
         )
 
-    def drafts(self, job: Job, unreadable: bool = False) -> Iterator[WritingJob]:
-        """For each goal of a bare want, or each `unreadable` one, the job that meets it by a write, if any does."""
+    def drafts(self, job: Job, unreadable: bool = False, near: Container[str | None] = ()) -> Iterator[WritingJob]:
+        """For each goal of a bare want, or each `unreadable` one, a job that meets it by a write, if any does.
+
+        Connections in `near` are tried first.
+        """
         if job.id is not None or job.writes or job.each:
             return
         for name, goal in job.goals.items():
             targets = [target for target in self._writers.get(goal.type, ()) if goal.at in (None, target[1])]
             if unreadable and targets and trial(self._facts, job.model_copy(update={"goals": {name: goal}}), _ANY_PLAN):
                 continue
-            for tool, connection in targets[:_TOOLS_TRIED]:
+            for tool, connection in sorted(targets, key=lambda target: target[1] not in near)[:_TOOLS_TRIED]:
                 if text := self._draft(job, name, tool, connection):
                     yield WritingJob(goal.type, tool.name, text)
                     break

@@ -24,6 +24,7 @@ def test_the_derivation_says_what_supplies_each_input_and_why(everything):
         ("email of find_lead", "core.email@1"),
         ("lead_to_customer", "billing.customer@1"),
     ]
+    assert explanation.alternatives[1].condition.endswith("so that `customer` goes without its `customer`")
 
 
 def test_every_ready_made_job_can_be_explained_and_drawn(everything):

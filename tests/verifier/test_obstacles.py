@@ -5,7 +5,7 @@ import yaml
 
 from semio_runtime.model.errors import NoPlan
 from semio_runtime.model.jobs import Job
-from tests.support.workspaces import flagship
+from semio_runtime.planning.obstacles import no_plan
 
 TYPES = """\
 types:
@@ -164,6 +164,13 @@ def test_a_listing_that_no_tool_gives(everything):
     assert "no tool lists them" in obstacles(everything, Job.model_validate(job))[0].cause
 
 
+def test_giving_up_does_not_claim_that_no_plan_exists(everything):
+    error = no_plan(everything.planner.facts, None, everything.job("invoice_lead"), ["gave_up"], runnable=False)
+    assert [found.kind for found in error.obstacles] == ["gave_up"]
+    assert "One may still exist" in str(error)
+    assert "has no plan" not in str(error)
+
+
 def test_a_misspelt_type_gets_near_names(everything):
     with pytest.raises(NoPlan, match=r"crm\.leed@1 is no known type\. Did you mean crm\.lead@1"):
         everything.planner.plan(Job.wanting(["core.email@1"], ["crm.leed@1"]))
@@ -171,7 +178,7 @@ def test_a_misspelt_type_gets_near_names(everything):
 
 def test_a_want_that_reads_can_meet_notes_the_job_that_would_write(vendors):
     policy = {"connections": {"stripe": {"clear": ["email"]}}}
-    semio = vendors(vendors=["salesforce", "stripe"], policy=policy, jobs={"invoice_lead": flagship()})
+    semio = vendors(policy=policy)
     plan = semio.plan(have=["core.email@1"], want=["billing.invoice@1"])
     [note] = plan.notes
     assert not any(step.writes for step in plan.steps)
