@@ -12,7 +12,6 @@ A tool's contract says which of these it is. Its `options` hold:
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable
-from contextlib import suppress
 from decimal import Decimal
 from typing import Any, ClassVar
 
@@ -21,7 +20,7 @@ from semio_runtime.execution.call import Call
 from semio_runtime.execution.implementation import Implementation
 from semio_runtime.model.base import Json, Record
 from semio_runtime.model.contracts import Repeat
-from semio_runtime.model.errors import NotFound, Refused, StepError
+from semio_runtime.model.errors import NotFound, Refused, StepError, Unavailable
 from semio_runtime.model.guards import Guard, same
 from semio_runtime.model.types import AMOUNT
 
@@ -94,7 +93,13 @@ class Collection(Implementation, ABC):
     async def answers(self, batch: list[Record]) -> list[Json | StepError]:
         asked = [self._value(arguments) for arguments in batch]
         values = list(dict.fromkeys(str(value) for value in asked if value is not None))
-        found = dict(zip(values, await self._find(values), strict=True)) if values else {}
+        try:
+            found = dict(zip(values, await self._find(values), strict=True)) if values else {}
+        except NotFound as error:
+            # These vendors say "no match" with an empty list, so it is the address that was not found.
+            if error.status == 404:
+                raise Unavailable(f"{str(error).rstrip('.')}. Check the connection's `base_url`.") from None
+            raise
         return [[] if value is None else found[str(value)] for value in asked]
 
     async def create(self, arguments: Record) -> Record:
@@ -133,8 +138,11 @@ class Collection(Implementation, ABC):
             return {self.id_name: id}
 
         async def send(_: None, key: str) -> bool:
-            with suppress(NotFound):
+            try:
                 await self.remove(record, key)
+            except NotFound:
+                if await self.get(id):
+                    raise
             return True
 
         async def find() -> bool | None:

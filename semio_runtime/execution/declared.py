@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import AsyncIterator
+from contextlib import suppress
 
 from semio_runtime.catalog.selectors import matches, search
 from semio_runtime.execution.call import Call
@@ -42,9 +43,10 @@ class Declared(Implementation):
         asked = [arguments[name] for arguments in batch]
         expression = self.tool.outputs[0].fields.get(field, field)
         found = defaultdict(list)
-        async for page in self.pages({name: list(dict.fromkeys(asked))}):
-            for record in self._records(page):
-                found[self._folded(search(expression, record))].append(record)
+        with suppress(NotFound):
+            async for page in self.pages({name: list(dict.fromkeys(asked))}):
+                for record in self._records(page):
+                    found[self._folded(search(expression, record))].append(record)
         return [found[self._folded(value)] for value in asked]
 
     def _folded(self, value: Json) -> str:

@@ -1,7 +1,9 @@
 """Keeps calls under a rate limit: one that is declared, or one that throttled answers reveal."""
 
 import asyncio
+import math
 import time
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,6 +19,8 @@ WINDOWS_S = (1, 2, 5, 10, 30, 60)
 """The periods over which vendors count calls, tried in turn."""
 RUN = 3
 """This many throttled answers in a row mean a limit. Fewer are taken for chance."""
+DOUBTS = 2
+"""How often a single throttled answer may correct a fresh estimate."""
 PROBE_STEP = 0.1
 SCOUT_S = 2
 RETURN_S = 10
@@ -66,7 +70,10 @@ class Pacer:
 
 @dataclass(slots=True)
 class Ticket:
+    """The vendor counted the call at some moment between these two."""
+
     sent: float
+    answered: float = math.inf
     throttled: bool = False
 
 
@@ -74,8 +81,8 @@ class Governor:
     """Finds a limit that nobody declared, and keeps just under it.
 
     When throttling sets in, the calls accepted in the last window are taken for the limit, and one scout goes as
-    the oldest of them leaves it. If the scout is throttled too, the window must be longer. Since the guess may be low
-    or the limit lifted, the rate is later raised on trial, and ever more rarely while those trials fail.
+    the oldest of them leaves it. If a scout is throttled even when all have left, the window must be longer. Since the
+    guess may be low or the limit lifted, the rate is later raised on trial, ever more rarely while those trials fail.
     """
 
     def __init__(self) -> None:
@@ -85,7 +92,9 @@ class Governor:
         self._scout_is_back = asyncio.Event()
         self._window = 0
         self._run = 0
+        self._doubts = 0
         self._onset = 0.0
+        self._last_accepted = 0.0
         self._slowed_at = 0.0
         self._resume_at = 0.0
         self._recovered = True
@@ -114,6 +123,7 @@ class Governor:
         return ticket
 
     def accepted(self, ticket: Ticket) -> None:
+        ticket.answered = self._last_accepted = time.monotonic()
         if ticket.sent <= self._slowed_at:
             return
         self._run = 0
@@ -131,9 +141,15 @@ class Governor:
         if ticket.sent > self._slowed_at:
             self._run += 1
             if not self._recovered:
-                wait_s = max(wait_s, RETURN_S * (self._window == len(WINDOWS_S) - 1))
-                self._window = min(self._window + 1, len(WINDOWS_S) - 1)
-            elif self._trial_step or self._run >= RUN:
+                empties_at = self._last_accepted + WINDOWS_S[self._window]
+                if ticket.sent < empties_at:
+                    wait_s = max(wait_s, empties_at - time.monotonic())
+                elif self._window < len(WINDOWS_S) - 1:
+                    self._window += 1
+                else:
+                    wait_s = max(wait_s, RETURN_S)
+            elif self._run >= RUN or self._trial_step or self._doubts:
+                self._doubts = DOUBTS if self._run >= RUN or self._trial_step else self._doubts - 1
                 self._onset = ticket.sent
                 self._hold *= 4 if self._trial_step == PROBE_STEP else 1
             else:
@@ -147,8 +163,12 @@ class Governor:
     def _slow_down(self) -> None:
         """Calls still in flight count as accepted, so this runs again as each of them turns out throttled."""
         window = WINDOWS_S[self._window]
-        since = self._onset - window
-        accepted = [each.sent for each in self._tickets if each.sent > since and not each.throttled]
-        self._spacing.interval = window / (max(1, len(accepted)) * SHARE)
-        frees_at = accepted[0] + window / SHARE if accepted else self._onset + window / 2
+        now, since = time.monotonic(), self._onset - window
+        recent = [
+            each for each in self._tickets if not each.throttled and min(each.answered, each.sent + window) > since
+        ]
+        times = [each.sent for each in recent]
+        busiest = max((bisect_left(times, start + window) - first for first, start in enumerate(times)), default=1)
+        self._spacing.interval = window / (busiest * SHARE)
+        frees_at = min(now, *(each.answered for each in recent)) + window if recent else self._onset + window / 2
         self._spacing.due = max(self._resume_at, frees_at)

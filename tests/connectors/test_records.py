@@ -326,3 +326,16 @@ def test_an_account_is_found_by_its_domain_however_the_address_was_typed(semio, 
     [id] = sandbox.control.seed(vendor, kind, [record])
     row = only(run(semio, {"it": {"ensure": "crm.account@1", "at": vendor}}, {"domain": "example.com"}), "already_done")
     assert (row.records["it"]["id"], row.records["it"]["domain"]) == (id, "example.com")
+
+
+@vendors
+def test_a_wrong_address_is_unavailable_and_never_no_match(workspace, sandbox, vendor):
+    semio = workspace(connections={vendor: {"base_url": f"{sandbox.url}/nowhere", "account": "1"}})
+    [row] = run(semio, {"it": {"get": PERSON[vendor], "at": "all"}}, ADA).rows
+    assert row.sources["it"][vendor] == "unavailable"
+
+
+def test_a_delete_that_was_not_understood_is_not_done(semio, sandbox):
+    add_people(sandbox, "hubspot", ADA["email"])
+    sandbox.control.fault("error", "hubspot", "POST", "*/gdpr-delete", status=404)
+    only(run(semio, person("hubspot", "delete"), ADA), "failed")

@@ -44,12 +44,14 @@ async def drive(calls, admits, pacers=(), workers=32):
 
     async def work(number):
         nonlocal throttled
+        connecting = chance.uniform(0.1, 0.5)
         for _ in remaining:
             while not governor.stalled:
                 if pacers:
                     await pacers[number % len(pacers)].turn()
                 ticket = await governor.admit()
-                await asyncio.sleep(LATENCY_S * chance.uniform(0.4, 0.6))
+                await asyncio.sleep(LATENCY_S * chance.uniform(0.4, 0.6) + connecting * (not pacers))
+                connecting = 0
                 accepted = admits(loop.time())
                 await asyncio.sleep(LATENCY_S / 2)
                 if accepted:
