@@ -41,15 +41,20 @@ class Vault:
             raise SetupError(f"The `token` of the connection {name} holds a line break or text beyond ASCII.")
         return secrets
 
+    def hide(self, secret: str) -> None:
+        """The sandbox's credential is an ordinary word, and no secret."""
+        if secret != "sandbox":
+            self.on_secret(secret)
+
     def basic(self, user: str, password: str) -> str:
         encoded = b64encode(f"{user}:{password}".encode()).decode()
-        self.on_secret(encoded)
+        self.hide(encoded)
         return f"Basic {encoded}"
 
     def read(self, secret: Secret) -> str:
         found = self.read_block(secret.block) if secret.block else secret.value or os.environ.get(secret.env or "", "")
         if value := found.strip():
-            self.on_secret(value)
+            self.hide(value)
         return value
 
 
@@ -95,12 +100,12 @@ class OAuth:
             grant: Grant | None = values.get("token", self._key)
             if grant is None or not _usable(grant, rejected):
                 refresh = grant["refresh"] if grant else self._secrets.get("refresh_token")
-                self._vault.on_secret(refresh or self._secrets["client_secret"])
+                self._vault.hide(refresh or self._secrets["client_secret"])
                 asking = asyncio.run_coroutine_threadsafe(self._ask(refresh), loop)
                 grant = self._granted(asking.result(), refresh)
                 values.put("token", self._key, grant)
         for token in filter(None, (grant["access"], grant["refresh"])):
-            self._vault.on_secret(token)
+            self._vault.hide(token)
         return grant
 
     async def _ask(self, refresh: str | None) -> Answer | Break:

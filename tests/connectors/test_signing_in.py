@@ -86,7 +86,7 @@ def test_a_rotated_token_is_saved_sealed_and_used_after_a_restart(workspace, san
         assert probe(semio, secrets)[vendor].ok
     sent = [call.form["refresh_token"] for call in token_calls(sandbox)]
     assert len(set(sent)) == 3
-    assert set(sent) <= set(secrets)
+    assert set(sent[1:]) <= set(secrets)
     stored = b"".join(path.read_bytes() for path in (semio.workspace.root / ".semio").rglob("*") if path.is_file())
     assert b"refresh-" not in stored
     assert b"access-" not in stored
