@@ -7,10 +7,13 @@ from semio_runtime.execution import snapshots
 from semio_runtime.execution.binding import argument_sets, matches
 from semio_runtime.execution.context import Context
 from semio_runtime.execution.identity import person
+from semio_runtime.execution.invoking import vet
 from semio_runtime.execution.judging import judge_miss, judge_reads
 from semio_runtime.execution.state import Miss, Row
 from semio_runtime.model.base import Json
 from semio_runtime.model.catalog import Catalog
+from semio_runtime.model.errors import StepError
+from semio_runtime.model.plans import Step
 from semio_runtime.model.types import EMAIL
 
 
@@ -19,6 +22,8 @@ async def open_gate(context: Context, rows: list[Row], *, rehearsing: bool) -> N
         judge_reads(context.layout, row)
         _resolve_every_write(context, row)
         row.people = tuple(dict.fromkeys(person(context.keyring, email) for email in _emails(context, row)))
+    for step in context.layout.writes:
+        await _vet(context, step, [row for row in rows if row.outcome is None and step.id not in row.values])
     rows = [row for row in rows if row.outcome is None]
     if context.job.erases:
         if not rehearsing:
@@ -46,6 +51,23 @@ def _resolve_every_write(context: Context, row: Row) -> None:
                 absent += context.job.goals[str(step.goal)].on_none is None and step.effect != "delete"
     if absent == len(context.layout.writes):
         row.settle("failed", "no connection has a matching record")
+
+
+async def _vet(context: Context, step: Step, rows: list[Row]) -> None:
+    """A write that its connector is sure to refuse stops the row before the earlier ones are made."""
+    if any(context.layout.is_late(step.inputs[name]) for name in context.job.goals[str(step.goal)].set):
+        return
+    call = context.call(step)
+
+    async def vet_row(row: Row) -> None:
+        sets = argument_sets(context.layout, row, step, early=True)
+        try:
+            for arguments in () if isinstance(sets, Miss) else sets:
+                await vet(call, arguments)
+        except StepError as error:
+            row.settle("failed", f"{step.goal}: {error}")
+
+    await asyncio.gather(*map(vet_row, rows))
 
 
 async def _keep_erased_people_out(context: Context, rows: list[Row]) -> None:

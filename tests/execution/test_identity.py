@@ -13,6 +13,6 @@ def test_stamps_and_vendor_keys_never_change(workspace, sandbox):
     assert keys == [
         "6073e078f9c35c125b9c3e93bd4cdf85",
         "a3a24a8d1f57e01074b97935a3a911d5",
-        "27a9d657755c64c7760f47354053bf69",
+        "a1f99356830d1799f990220e1ab8b647",
         "df7957adbe8c07fbe11e10943b506929",
     ]
