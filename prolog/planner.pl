@@ -99,7 +99,8 @@ plans(W, Job, Policy, Objectives, Options, Outcome) :-
     ;   first_look(Size)
     ),
     catch(( prepare_job(W, Job, Policy, Options, Task),
-            look(ask(Task, Objectives, Caps, Effort), Size, inf, Outcome)
+            Glance is Size // 6,
+            look([forward(Size), backward(Glance), backward(Size)], ask(Task, Objectives, Caps, Effort), inf, Outcome)
           ),
           failure(Outcome),
           true).
@@ -107,20 +108,21 @@ plans(W, Job, Policy, Objectives, Options, Outcome) :-
 %   Either what the job's inputs lead to or what leads to its goals is usually small, but there is no telling which.
 %   So each is tried in turn, with more room each time. Known is the weight of the best plan so far.
 
-look(Ask, Size, Known0, Outcome) :-
-    (   catch(attempt(Ask, forward(Size), Found, _), too_big, fail)
-    ->  Outcome = Found
-    ;   backward_mode(Ask, Size, Known0, Mode),
-        catch(attempt(Ask, Mode, Found, Radius), too_big, Radius = 0),
-        settled(Ask, Found, Radius, Known0, Known, Settled),
-        (   nonvar(Settled)
-        ->  Outcome = Settled
-        ;   Larger is 4 * Size,
-            look(Ask, Larger, Known, Outcome)
-        )
+look([Look|Looks0], Ask, Known0, Outcome) :-
+    mode(Look, Ask, Known0, Mode),
+    catch(attempt(Ask, Mode, Found, Radius), too_big, Radius = 0),
+    settled(Ask, Found, Radius, Known0, Known, Settled),
+    (   nonvar(Settled)
+    ->  Outcome = Settled
+    ;   Looks0 == []
+    ->  Look = backward(Size),
+        Larger is 4 * Size,
+        look([forward(Larger), backward(Larger)], Ask, Known, Outcome)
+    ;   look(Looks0, Ask, Known, Outcome)
     ).
 
-backward_mode(ask(Task, Objectives, _, _), Size, Known, backward(Size, Reach, Held)) :-
+mode(forward(Size), _, _, forward(Size)).
+mode(backward(Size), ask(Task, Objectives, _, _), Known, backward(Size, Reach, Held)) :-
     starting_values(Task, Held),
     (   Objectives = [Objective],
         \+ has_choices(Task)

@@ -305,7 +305,7 @@ transform(Graph, Place, Offer, Action, Made) :-
     Key = made(Action, Place, Result),
     pool_offer(Graph, Key, Offer, New),
     (   New == true
-    ->  gifts(W, [Result], Gifts),
+    ->  action_gifts(W, Action, [Result], Gifts),
         (   What-Place = adapt(_, Mappings)-world(_)
         ->  arg(2, Result, Fields),
             adapter_reads(Mappings, Fields, [], Reads),

@@ -25,11 +25,11 @@ for fields or a home has a refinement of one of those.
 :- use_module(values).
 
 :- dynamic sizes/3, kind/4, refinement/5, action/3, users/3, hooks/4, starter/3, giver/4, completer/4, writer/3,
-           relation/3, read_field/3, known_gifts/3.
+           relation/3, read_field/3, known_gifts/4.
 
 facts:workspace_fact(W, index:Fact) :-
     member(Name/Arity, [ sizes/3, kind/4, refinement/5, action/3, users/3, hooks/4, starter/3, giver/4, completer/4,
-                         writer/3, relation/3, read_field/3, known_gifts/3
+                         writer/3, relation/3, read_field/3, known_gifts/4
                        ]),
     functor(Fact, Name, Arity),
     arg(1, Fact, W).
@@ -241,13 +241,13 @@ field_is_read(W, Type, Field) :-
 
 %!  action_gifts(+W, +Action, +Values, -Gifts) is det.
 %
-%   gifts/3, worked out once for each action that some plan reaches.
+%   gifts/3, worked out once for each action, and each result of it, that some plan reaches.
 
 action_gifts(W, Action, Values, Gifts) :-
-    (   known_gifts(W, Action, Gifts)
+    (   known_gifts(W, Action, Values, Gifts)
     ->  true
     ;   gifts(W, Values, Gifts),
-        assertz(known_gifts(W, Action, Gifts))
+        assertz(known_gifts(W, Action, Values, Gifts))
     ).
 
 %!  gifts(+W, +Values, -Gifts) is det.
@@ -260,25 +260,47 @@ gifts(W, Values, Gifts) :-
 
 gift(W, Value, gift(Output, Value, Views, Narrowed), Output, Next) :-
     Next is Output + 1,
-    findall(Field-Slots,
-            ( view(W, Value, Field, Type),
-              findall(Slot, filled(W, Type, Field, Value, Slot), Slots)
-            ),
-            Views),
+    (   Value = v(Type, [], _)
+    ->  view_slots(W, Type, [], Value, Slots),
+        Views = [[]-Slots]
+    ;   findall(Field-Slots, ( view(W, Value, Field, Type), view_slots(W, Type, Field, Value, Slots) ), Views)
+    ),
     (   Value = v(list(Item), Fields, Home)
     ->  gifts(W, [v(Item, Fields, Home)], Narrowed)
     ;   Narrowed = []
     ).
 
-filled(W, Type, Field, Value, Slot) :-
-    ancestor(W, Type, Ancestor),
-    type_slot(W, Ancestor, Plain),
-    (   Slot = Plain
-    ;   Value = v(_, _, Home),
-        refined_for(Home, Connection),
-        refinement(W, Plain, Connection, Slot, Need),
-        meets(W, Field, Value, Need)
+view_slots(W, Type, Field, Value, Slots) :-
+    item(Type, Id),
+    (   atom(Type)
+    ->  Offsets = [0]
+    ;   Type = list(_)
+    ->  Offsets = [1, 2]
+    ;   Offsets = [2]
+    ),
+    filled(Id, Offsets, W, Field, Value, Slots).
+
+filled(Id, Offsets, W, Field, Value, Slots) :-
+    (   kind(W, Id, First, Parent)
+    ->  kind_slots(Offsets, First, W, Field, Value, Slots, Rest),
+        filled(Parent, Offsets, W, Field, Value, Rest)
+    ;   Slots = []
     ).
+
+kind_slots([], _, _, _, _, Rest, Rest).
+kind_slots([Offset|Offsets], First, W, Field, Value, [Plain|Slots], Rest) :-
+    Plain is First + Offset,
+    (   refinement(W, Plain, _, _, _)
+    ->  findall(Slot, refined(W, Plain, Field, Value, Slot), Slots, More)
+    ;   Slots = More
+    ),
+    kind_slots(Offsets, First, W, Field, Value, More, Rest).
+
+refined(W, Plain, Field, Value, Slot) :-
+    Value = v(_, _, Home),
+    refined_for(Home, Connection),
+    refinement(W, Plain, Connection, Slot, Need),
+    meets(W, Field, Value, Need).
 
 refined_for(anywhere, _).
 refined_for(draft, []).

@@ -124,7 +124,7 @@ best(Objective, Problem, Caps, Effort, Solved) :-
     Problem = problem(_, Nodes),
     (   \+ memberchk(latency-_, Caps),
         once(( member(node(_, _, Op), Nodes), \+ measure(latency, Op, 0) )),
-        Little is Effort // 100,
+        Little is min(Effort, 150_000),
         attempt(method(sum, [Objective, Second], true, [detours], best), Problem, Caps, Little, Plans, exact)
     ->  Solved = solved(Plans, exact)
     ;   Caps == []
@@ -140,7 +140,7 @@ best(Objective, Problem, Caps, Effort, Solved) :-
 
 least_sum(Summed, Problem, Effort, solved([Plan], Proof)) :-
     arranged(scale(Summed, false, []), true, Problem, Space, Unit),
-    Little is Effort // 40,
+    Little is min(Effort, 150_000),
     deadline(Little, Space, Soon),
     regress(Space, quest(sum, true, caps(inf, []), best), Soon, Found, End),
     (   End = stopped(Bound0)

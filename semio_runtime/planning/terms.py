@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from decimal import Decimal
 
-_UNSAFE = re.compile(r"[^ -&(-\[\]-~]")
+_UNSAFE = re.compile(r"[\x00-\x1f'\\\x7f\ud800-\udfff]")
 
 
 class Term(str):

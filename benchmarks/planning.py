@@ -1,0 +1,195 @@
+"""Times the planner through the Python API, verification included: python -m benchmarks.planning [DATA] [--only PART].
+
+DATA is a folder of Web Service Challenge problems (`*.json.gz`) with `optima.json`, `peers.py` and `oracle.py`.
+The peers run side by side with Semio, and need the dependency group `bench`. Without DATA only generated catalogs are
+measured. All times are CPU milliseconds, and leave out loading unless they say otherwise.
+"""
+
+import argparse
+import gzip
+import importlib
+import json
+import multiprocessing
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+from benchmarks.planning_catalogs import composition, dense_problem, type_id, vendors, write_workspace
+from semio_runtime import Semio
+from semio_runtime.model.errors import NoPlan
+
+PEERS = ("cpsat-pruned-core", "fd-pruned-stubborn")
+QUESTIONS = {
+    "one vendor": ("core.email@1", "v7.file@1"),
+    "any vendor": ("core.email@1", "crm.lead@1"),
+    "two vendors": ("v3.person_id@1", "v7.order@1"),
+}
+
+
+def timed(action, times=1):
+    """The result, the time of the first call, and the median of all."""
+    spent = []
+    for _ in range(times):
+        start = time.process_time()
+        result = action()
+        spent.append((time.process_time() - start) * 1000)
+    return result, spent[0], statistics.median(spent)
+
+
+def heading(*cells):
+    print()
+    row(*cells)
+
+
+def row(*cells):
+    texts = [f"{cell:,.1f}" if isinstance(cell, float) else str(cell) for cell in cells]
+    print(f"{texts[0]:<14}" + "".join(f"{text:>13}" for text in texts[1:]), flush=True)
+
+
+def apart(function, *arguments, seconds=None):
+    """Call it in a new process. None means that it took too long."""
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        try:
+            return pool.apply_async(function, arguments).get(seconds)
+        except multiprocessing.TimeoutError:
+            return None
+
+
+def opened(problem, priced):
+    """A workspace with its planner loaded, and the problem's have and want."""
+    with tempfile.TemporaryDirectory() as root:
+        write_workspace(root, composition(problem, priced))
+        semio = Semio.open(root)
+        assert semio.planner
+    return semio, {key: [type_id(name) for name in problem[key]] for key in ("have", "want")}
+
+
+def read(path):
+    return json.loads(gzip.decompress(path.read_bytes()))
+
+
+def peer_times(data, path, peers):
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, data / "peers.py", Path(folder, "peers.jsonl"), ",".join(peers), path]
+        lines = subprocess.run(command, check=True, capture_output=True, text=True).stdout.splitlines()
+    return [result["cpu_s"] * 1000 if result["solved"] else None for result in map(json.loads, lines)]
+
+
+def least_cost(data, peers):
+    optima, ratios = json.loads((data / "optima.json").read_text()), []
+    heading("Least cost", "tools", "optimum", "first call", "median", *(name.split("-")[0] for name in peers), "ratio")
+    for path in sorted(data.glob("*.json.gz")):
+        problem = read(path)
+        semio, goal = opened(problem, priced=False)
+        plan, first, median = timed(partial(semio.plan, **goal), 15)
+        assert plan.optimal and plan.cost == optima[problem["name"]]["min_count"], problem["name"]
+        theirs = peer_times(data, path, peers)
+        ratios.append(min(filter(None, theirs), default=60_000) / median)
+        shown = [each or "unfinished" for each in theirs]
+        row(problem["name"], len(problem["tools"]), int(plan.cost), first, median, *shown, ratios[-1])
+    print(f"Against the faster peer: geometric mean {statistics.geometric_mean(ratios):.1f}, least {min(ratios):.1f}")
+
+
+def oracle_frontier(data, path):
+    sys.path.insert(0, str(data))
+    oracle, problem = importlib.import_module("oracle"), read(path)
+
+    def solve():
+        scaled = [lambda tool, key=key: round(tool[key] * oracle.SCALE) for key in ("latency_ms", "price")]
+        return oracle.frontier(*oracle.ground(problem, *scaled))
+
+    try:
+        points, spent, _ = timed(solve)
+    except oracle.Unproved:
+        return None
+    return [(price / oracle.SCALE, latency / oracle.SCALE) for price, latency, _ in points], spent
+
+
+def frontiers(data, patience):
+    heading("Price, latency", "points", "first call", "median", "oracle", "ratio")
+    for path in sorted(data.glob("*-qws.json.gz")):
+        semio, goal = opened(read(path), priced=True)
+        plans, first, median = timed(partial(semio.frontier, **goal, objectives=["cost", "latency"]), 3)
+        assert plans.complete, path.name
+        compared = ["unfinished", ""]
+        if answer := apart(oracle_frontier, data, path, seconds=patience):
+            points, spent = answer
+            assert points == [(plan.cost, plan.latency_ms) for plan in plans], path.name
+            compared = [spent, spent / median]
+        row(path.name.split(".")[0], len(plans), first, median, *compared)
+
+
+def warm_figures(root):
+    def load():
+        semio = Semio.open(root)
+        assert semio.planner
+        return semio
+
+    semio, loading, _ = timed(load)
+    plans = [timed(partial(semio.plan, have=[have], want=[want]), 5) for have, want in QUESTIONS.values()]
+    assert all(plan.optimal for plan, _, _ in plans)
+    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+    return loading, megabytes, *(median for _, _, median in plans)
+
+
+def cold_command(root):
+    have, want = QUESTIONS["one vendor"]
+    command = [Path(sys.executable).with_name("semio"), "plan", "--have", have, "--want", want]
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run(command, cwd=root, check=True, capture_output=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime) * 1000
+
+
+def scale(sizes):
+    heading("Vendors' tools", "load", "MB", *QUESTIONS, "semio plan")
+    for size in sizes:
+        with tempfile.TemporaryDirectory() as root:
+            write_workspace(root, vendors(size))
+            row(f"{size:,}", *apart(warm_figures, root), cold_command(root))
+
+
+def dense():
+    heading("Dense cycles", "solvable", "proved", "median", "slowest", "worst gap %")
+    for size in (60, 120, 300, 1000):
+        results = []
+        for seed in range(6):
+            semio, goal = opened(dense_problem(size, seed), priced=True)
+            try:
+                results.append(timed(partial(semio.plan, **goal))[:2])
+            except NoPlan:
+                continue
+        times = [spent for _, spent in results]
+        gaps = [100 * (1 - plan.lower_bound / plan.cost) for plan, _ in results if not plan.optimal]
+        proved = len(results) - len(gaps)
+        row(f"{size:,}", len(results), proved, statistics.median(times), max(times), max(gaps, default=0.0))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", nargs="?", type=Path)
+    parser.add_argument("--only", choices=["cost", "frontiers", "scale", "dense"])
+    parser.add_argument("--peers", nargs="+", default=PEERS)
+    parser.add_argument("--sizes", nargs="+", type=int, default=[1000, 10_000, 100_000])
+    parser.add_argument("--patience", type=float, default=60, help="seconds to wait for one of the oracle's frontiers")
+    options = parser.parse_args()
+    parts = {"scale": partial(scale, options.sizes), "dense": dense}
+    if options.data:
+        data = options.data.resolve()
+        outside = {
+            "cost": partial(least_cost, data, options.peers),
+            "frontiers": partial(frontiers, data, options.patience),
+        }
+        parts = outside | parts
+    for name, part in parts.items():
+        if options.only in (None, name):
+            part()
+
+
+if __name__ == "__main__":
+    main()

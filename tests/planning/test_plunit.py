@@ -1,0 +1,22 @@
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from semio_runtime.planning.engine import SOURCES
+
+
+def swipl(*arguments):
+    command = ["swipl", "--on-warning=status", "--on-error=status", "-p", f"semio={SOURCES}", "-t", "halt", *arguments]
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=60)
+    assert done.returncode == 0, done.stderr
+    return done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("suite", sorted((Path(__file__).parent / "plunit").glob("*.plt")), ids=lambda path: path.stem)
+def test_plunit_suite_passes(suite):
+    assert "tests passed" in swipl("-g", "run_tests", suite)
+
+
+def test_every_module_loads_with_no_warning_and_no_undefined_predicate():
+    swipl("-g", "list_undefined", *sorted(SOURCES.glob("*.pl")))

@@ -1,0 +1,148 @@
+"""Large and cyclic catalogs: the answer stays exact, repeatable and bounded."""
+
+import heapq
+import random
+
+import pytest
+
+from benchmarks.planning_catalogs import composition, dense_problem, type_id, vendors, write_workspace
+from semio_runtime import Semio
+from semio_runtime.model.errors import InputError, NoPlan
+from semio_runtime.model.jobs import Job
+from semio_runtime.planning import Planner, engine
+from semio_runtime.planning.job_terms import job_term
+from semio_runtime.planning.plan_terms import read_plan
+from semio_runtime.planning.rules import policy_term
+from semio_runtime.planning.terms import compound
+from tests.support.random_catalogs import random_problem, with_writes
+from tests.support.random_jobs import random_job
+
+
+def opened(root, connectors):
+    write_workspace(root, connectors)
+    return Semio.open(root)
+
+
+def wanting(problem):
+    return Job.wanting(map(type_id, problem["have"]), map(type_id, problem["want"]))
+
+
+def search(planner, job, **options):
+    """The plan and its proof, or the kind of failure and None."""
+    terms = [compound(name, value) for name, value in options.items()]
+    outcome = planner.facts.ask("planner", "best_plan", job_term(job), policy_term(planner.facts.settings, job), terms)
+    if isinstance(outcome, str) or outcome[0] != "found":
+        return outcome if isinstance(outcome, str) else outcome[0], None
+    plan = read_plan(job, outcome[1])
+    assert all(check.passed for check in planner.verify(plan).checks if check.name != "used")  # A job may waste inputs.
+    return plan, outcome[2]
+
+
+def figures(plan):
+    return plan.cost, plan.latency_ms, plan.risk
+
+
+def least_price(problem):
+    """Dijkstra's algorithm over sets of types."""
+    queue, seen = [(0, sorted(problem["have"]))], set()
+    while queue:
+        price, held = heapq.heappop(queue)
+        if (held := frozenset(held)) >= set(problem["want"]):
+            return price
+        if held not in seen:
+            seen.add(held)
+            for tool in problem["tools"]:
+                if held.issuperset(tool["inputs"]) and not held.issuperset(tool["outputs"]):
+                    heapq.heappush(queue, (price + tool["price"], sorted(held.union(tool["outputs"]))))
+    return None
+
+
+def test_looking_back_from_the_goals_finds_what_looking_forward_does():
+    planned = 0
+    for seed in range(150):
+        catalog, settings, job = random_problem(seed)
+        planner, prefer = Planner(catalog, settings), ("cost", "latency", "risk")[seed % 3]
+        (forward, proof), (backward, _) = (search(planner, job, prefer=prefer, first_look=size) for size in (700, 1))
+        planned += bool(proof)
+        assert figures(backward) == figures(forward) if proof else backward == forward
+    assert planned > 30
+
+
+def test_looking_back_keeps_the_meaning_of_jobs_that_write():
+    planned = 0
+    for seed in range(60):
+        rng = random.Random(seed)
+        catalog, settings, _ = random_problem(seed)
+        catalog = with_writes(rng, catalog)
+        planner = Planner(catalog, settings)
+        connections = {"x": "x", "y": "y"} | {name: each.connector for name, each in settings.connections.items()}
+        for job in filter(None, (random_job(rng, catalog, connections) for _ in range(5))):
+            (forward, proof), (backward, _) = (search(planner, job, first_look=size) for size in (700, 1))
+            planned += bool(proof)
+            assert backward.cost == forward.cost if proof else backward == forward
+    assert planned > 20
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_dense_cycles_get_the_least_cost_from_either_search(tmp_path, seed):
+    problem = dense_problem(51, seed)
+    planner = opened(tmp_path, composition(problem, priced=True)).planner
+    least = least_price(problem)
+    if least is None:
+        assert search(planner, wanting(problem)) == ("no_plan", None)
+        return
+    for effort in (0, 3000, 10_000, 30_000, 1_000_000):
+        plan, proof = search(planner, wanting(problem), effort=effort)
+        assert plan.cost == least if proof == "optimal" else proof[1] <= least <= plan.cost
+    assert proof == "optimal"
+
+
+def test_a_search_that_runs_out_gives_a_valid_plan_and_its_bound(tmp_path):
+    problem = dense_problem(1000, 1)
+    semio = opened(tmp_path, composition(problem, priced=True))
+    plan = semio.plan(wanting(problem))
+    assert not plan.optimal
+    assert plan.cost / 2 < plan.lower_bound < plan.cost
+
+
+def test_a_frontier_that_runs_out_says_so(tmp_path):
+    problem = dense_problem(300, 0)
+    frontier = opened(tmp_path, composition(problem, priced=True)).frontier(wanting(problem))
+    assert frontier
+    assert not frontier.complete
+
+
+def test_file_order_never_changes_a_plan(tmp_path):
+    problem = dense_problem(60, 2)
+    for tool in problem["tools"]:
+        tool |= {"price": 1, "latency_ms": 10}
+    plans = set()
+    for seed in range(3):
+        rng = random.Random(seed)
+        contents = composition(problem, priced=True)["wsc"]
+        for entries in contents.values():
+            rng.shuffle(entries)
+        plans.add(opened(tmp_path / str(seed), {"wsc": contents}).plan(wanting(problem)).model_dump_json())
+    assert len(plans) == 1
+
+
+def test_a_plan_in_a_large_catalog_touches_only_its_own_part(tmp_path):
+    def inferences(size):
+        planner = opened(tmp_path / str(size), vendors(size)).planner
+        job = Job.wanting(["core.email@1"], ["v7.file@1"])
+        plan, _ = search(planner, job, first_look=50)
+        before = engine.ask("bridge", "statistics", "inferences")
+        search(planner, job, first_look=50)
+        return [step.tool for step in plan.steps], engine.ask("bridge", "statistics", "inferences") - before
+
+    (small_plan, small), (large_plan, large) = inferences(750), inferences(3000)
+    assert small_plan == large_plan
+    assert large < 1.1 * small
+
+
+def test_an_unknown_objective_is_refused(tmp_path):
+    semio = opened(tmp_path, vendors(25))
+    with pytest.raises(InputError, match="Did you mean latency"):
+        semio.plan(have=["core.email@1"], want=["v0.person@1"], prefer="latencey")
+    with pytest.raises(NoPlan):
+        semio.plan(have=["core.phone@1"], want=["v0.person@1"])
