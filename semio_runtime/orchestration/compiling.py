@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from inspect import Parameter, Signature
 from pathlib import Path
+from threading import Event
 from typing import Any, Self
 
 from prefect import Flow, State
@@ -16,7 +17,7 @@ from semio_runtime.model.base import Json, suggestion
 from semio_runtime.model.certificates import Certificate
 from semio_runtime.model.errors import InputError, SemioError
 from semio_runtime.model.results import Result
-from semio_runtime.orchestration.connecting import connected
+from semio_runtime.orchestration.connecting import connected, within_run
 from semio_runtime.orchestration.forms import job_form, parameter_name
 from semio_runtime.orchestration.performing import Site, current_context, perform, seal_stored
 from semio_runtime.orchestration.sealing import seal
@@ -105,9 +106,12 @@ async def arun(order: Order, on_progress: OnProgress | None) -> Result:
 def _run(order: Order, stepper: Stepper) -> Result:
     job = order.plan.job
     endings: list[Ending] = []
+    returned = Event()
+    # An enclosing run may close its client as soon as this one returns.
+    in_background = None if within_run() else returned
 
     def body() -> State[Any]:
-        endings.append(stepper.perform(current_context()))
+        endings.append(stepper.perform(current_context(), returned=in_background))
         # Without the result, which Prefect would search, row by row, for futures.
         return endings[0].state().model_copy(update={"data": None})
 
@@ -125,7 +129,10 @@ def _run(order: Order, stepper: Stepper) -> Result:
         **FLOW_OPTIONS,
     )
     flow.root, flow.stored = order.workspace.root, stored
-    state = flow(return_state=True)
+    try:
+        state = flow(return_state=True)
+    finally:
+        returned.set()
     ending = endings[0] if endings else Ending()
     if ending.error or not ending.result:
         raise ending.error or SemioError(f"Prefect did not start the run, which is {state.name}.")

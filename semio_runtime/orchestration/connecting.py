@@ -21,6 +21,7 @@ from prefect.settings import Settings, get_current_settings
 
 from semio_runtime.model.errors import SetupError
 from semio_runtime.orchestration import choosing
+from semio_runtime.orchestration.reporting import wait_for_artifacts
 from semio_runtime.orchestration.servers import API_VARIABLE
 
 _quiet: ContextVar[bool] = ContextVar("quiet", default=False)
@@ -75,7 +76,8 @@ def read_block(root: Path, name: str) -> str:
 
 
 def send_pending() -> None:
-    """Wait for Prefect to send the task runs and logs that it has queued."""
+    """Wait until the artifacts, task runs and logs of this process's runs have been sent."""
+    wait_for_artifacts()
     for service in (EventsWorker, APILogWorker):
         # In a thread of its own, because under a running event loop this call does not wait.
         draining = threading.Thread(target=service.drain_all)

@@ -3,7 +3,7 @@
 import re
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from uuid import UUID
@@ -14,12 +14,22 @@ from prefect.logging import get_run_logger
 from semio_runtime.model.base import Json
 
 _TICK_SECONDS = 0.7
+_unsent: set[Future[None]] = set()
+
+
+def wait_for_artifacts() -> None:
+    wait(_unsent.copy())
 
 
 class RunPage:
-    """Artifacts are drawn up and sent in order on another thread, while the steps run. Losing one fails no run."""
+    """Artifacts are drawn up and sent in order on another thread, while the steps run. Losing one fails no run.
 
-    def __init__(self, run_id: UUID, job: str) -> None:
+    Given `returned`, the last ones wait for that event and nobody waits for them, as nobody does for Prefect's logs:
+    they take as long as all of a small run's steps.
+    """
+
+    def __init__(self, run_id: UUID, job: str, returned: threading.Event | None = None) -> None:
+        self._returned = returned
         self._client = get_client(sync_client=True)
         self._run_id = run_id
         self._prefix = re.sub(r"[^a-z0-9]+", "-", job.lower())
@@ -56,10 +66,14 @@ class RunPage:
             yield
         finally:
             ended.set()
+            if self._returned:
+                self._sender.submit(self._returned.wait)
 
     def close(self) -> None:
-        self._send("progress", self._show_progress)
-        self._sender.shutdown()
+        # Nobody has watched a direct call that ends before its first tick.
+        if self._progress_id or not self._returned:
+            self._send("progress", self._show_progress)
+        self._sender.shutdown(wait=self._returned is None)
 
     def _send(self, name: str, request: Callable[[], object]) -> None:
         def attempt() -> None:
@@ -68,7 +82,8 @@ class RunPage:
             except Exception as error:
                 self._logger.warning("The %s artifact could not be saved: %s.", name, type(error).__name__)
 
-        self._sender.submit(copy_context().run, attempt)
+        _unsent.add(sending := self._sender.submit(copy_context().run, attempt))
+        sending.add_done_callback(_unsent.discard)
 
     def _show_progress(self) -> None:
         done, total = progress = self._progress

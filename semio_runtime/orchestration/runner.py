@@ -12,6 +12,7 @@ import sys
 import time
 from contextlib import suppress
 from datetime import UTC, datetime
+from importlib import import_module
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from pathlib import Path
@@ -33,6 +34,8 @@ from semio_runtime.orchestration.servers import STOP_SECONDS
 MAX_RUNS = 24
 """Further runs wait for their turn."""
 _POLL_SECONDS = 0.25
+_IMPORTED_LATE = ("prefect.task_engine", "prefect.utilities.visualization", "pydantic.v1", "anyio._backends._asyncio")
+"""What Prefect would otherwise import in every run."""
 
 
 class Runner:
@@ -114,6 +117,9 @@ def main(root: Path) -> None:
     # Each run loads the workspace afresh. This builds the validators that doing so needs.
     with suppress(SemioError):
         load_workspace(root)
+    for module in _IMPORTED_LATE:
+        with suppress(ImportError):
+            import_module(module)
     gc.freeze()
     if line := sys.stdin.readline():
         with get_client(sync_client=True) as client:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
+from threading import Event
 from typing import Any, TypeAlias
 
 from prefect import State, Task, allow_failure
@@ -81,11 +82,11 @@ class Stepper:
         if self._run:
             self._run.cancel()
 
-    def perform(self, context: FlowRunContext, leader: str | None = None) -> Ending:
+    def perform(self, context: FlowRunContext, leader: str | None = None, returned: Event | None = None) -> Ending:
         """The parts of a split job count as the run that leads them, so that its Retry is a retry of each."""
         assert context.flow_run
         order, run_id = self._order, context.flow_run.id
-        with closing(RunPage(run_id, order.plan.job.name)) as page:
+        with closing(RunPage(run_id, order.plan.job.name, returned)) as page:
             page.add("plan", "The steps and their estimate", lambda: pages.plan_page(order.plan))
             page.add("certificate", "What was proved of the plan", lambda: pages.certificate_page(order.certificate))
 

@@ -68,6 +68,9 @@ class PrefectApi:
 
     def pages(self, run_id):
         """The data of the run's latest artifact of each kind, by the last word of its key."""
+        from semio_runtime.orchestration.reporting import wait_for_artifacts
+
+        wait_for_artifacts()
         artifacts = sorted(self.of_run("artifacts", run_id), key=lambda artifact: artifact["created"])
         return {artifact["key"].rpartition("-")[2]: artifact["data"] for artifact in artifacts}
 
