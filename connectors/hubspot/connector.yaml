@@ -150,8 +150,8 @@ tools:
      lookup: hubspot.find_lead, description: Find a lead by email or else create it.}
   - {<<: [*contact_write, *update, *leads], tool: hubspot.update_lead, description: Change a lead.,
      inputs: *a_lead, writes: *lead_writes}
-  - {<<: [*delete, *leads], tool: hubspot.delete_lead, inputs: *a_lead,
-     description: Delete a lead. It can be restored for 90 days.}
+  - {<<: [*contact_write, *delete, *leads], tool: hubspot.delete_lead, inputs: *a_lead,
+     description: Delete a lead for good.}
   - {<<: *owner, tool: hubspot.lead_owner, description: Get the user who owns a lead.,
      inputs: [{name: owned, type: crm.lead@1, fields: [owner]}]}
   - {<<: [*find, *companies], tool: hubspot.lead_company, description: Get a lead's primary company., relationship: account,
@@ -168,8 +168,8 @@ tools:
      lookup: hubspot.find_contact, description: Find a contact by email or else create it.}
   - {<<: [*update, *contacts], tool: hubspot.update_contact, description: Change a contact.,
      inputs: *a_contact, writes: *person_writes}
-  - {<<: [*delete, *contacts], tool: hubspot.delete_contact, inputs: *a_contact,
-     description: Delete a contact. It can be restored for 90 days.}
+  - {<<: [*contact_write, *delete, *contacts], tool: hubspot.delete_contact, inputs: *a_contact,
+     description: Delete a contact for good.}
   - {<<: *owner, tool: hubspot.contact_owner, description: Get the user who owns a contact.,
      inputs: [{name: owned, type: crm.contact@1, fields: [owner]}]}
   - {<<: [*find, *companies], tool: hubspot.contact_company, description: Get a contact's primary company.,

@@ -115,8 +115,8 @@ tools:
      lookup: quickbooks.find_customer, description: Find a customer by email or else create it.}
   - {<<: [*update, *customers], tool: quickbooks.update_customer, description: Change a customer.,
      function: *customer_function, inputs: [*a_customer], writes: *customer_writes}
-  - {<<: [*delete, *customers], tool: quickbooks.deactivate_customer, inputs: [*a_customer],
-     description: Make a customer inactive. QuickBooks cannot delete one and keeps its details.}
+  - {<<: [*delete, *customers], tool: quickbooks.erase_customer, function: *customer_function, inputs: [*a_customer],
+     description: Wipe a customer's details and make it inactive. QuickBooks cannot delete one.}
 
   - {<<: [*find, *items], tool: quickbooks.find_item, description: Find a product or service by name.,
      inputs: *item_name, options: {kind: Item, by: name}}
