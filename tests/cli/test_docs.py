@@ -23,9 +23,14 @@ def newcomer(tmp_path, sandbox, prefect_server, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def test_the_commands_page(semio, sandbox, monkeypatch):
+@pytest.mark.parametrize(
+    ("script", "totals"),
+    [(blocks("commands.md", "sh"), [30000, 45050, 120000]), (blocks("../README.md", "sh")[1:], [120000])],
+    ids=["commands", "readme"],
+)
+def test_the_commands_shown(semio, sandbox, monkeypatch, script, totals):
     known = {"http://127.0.0.1:8100": sandbox.url}
-    for line in "".join(blocks("commands.md", "sh")).replace("\\\n", "").splitlines():
+    for line in "".join(script).replace("\\\n", "").splitlines():
         command, _, file = line.partition(" > ")
         program, *words = (known.get(word, word) for word in shlex.split(command))
         if program == "cd":
@@ -39,11 +44,7 @@ def test_the_commands_page(semio, sandbox, monkeypatch):
         for placeholder, pattern in ("PREVIEW_ID", r"--apply (\S+)"), ("RECEIPT_ID", r"Receipt (\w+):"):
             if found := re.search(pattern, ended.out):
                 known[placeholder] = found[1]
-    assert sorted(invoice["total"] for invoice in sandbox.control.records("stripe", "invoice")) == [
-        30000,
-        45050,
-        120000,
-    ]
+    assert sorted(invoice["total"] for invoice in sandbox.control.records("stripe", "invoice")) == totals
 
 
 def test_the_commands_page_lists_every_command():

@@ -1,0 +1,45 @@
+"""The README's examples, the jobs and policy that the manual shows, and every link in it."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from semio_runtime import Semio
+
+ROOT = Path(__file__).parents[1]
+PAGES = [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in (ROOT / "docs").glob("*.md") if f"(docs/{page.name})" not in readme] == []
+
+
+@pytest.mark.parametrize("text", [*blocks("README.md", "yaml"), *blocks("docs/jobs.md", "yaml")])
+def test_each_job_shown_has_a_plan(workspace, text):
+    name = re.search(r"^id: (\w+)", text, re.MULTILINE)[1]
+    assert workspace(jobs={name: text}).certify(name).verdict.passed
+
+
+def test_the_policy_shown_allows_the_flagship(workspace):
+    root = workspace().workspace.root
+    (root / "semio.yaml").write_text(blocks("docs/governance.md", "yaml")[0])
+    assert Semio.open(root).plan("invoice_lead").steps[-1].tool == "stripe.create_invoice"
