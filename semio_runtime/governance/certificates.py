@@ -42,6 +42,8 @@ def admit(workspace: Workspace, planner: Planner, certificate: Certificate, keyr
 
     Raises Rejected if it was altered, another key signed it, or the plan no longer passes.
     """
+    if certificate.signature.key not in keyring.public_keys():
+        keyring.refresh()  # Another process may have rotated the key.
     signing.check(signed_bytes(certificate.model_dump_json()), certificate.signature, keyring.public_keys())
     plan = certificate.plan
     if Ordering.of(plan) != certificate.ordering:

@@ -68,7 +68,7 @@ class BruteForce:
                 if all(not wanted.isdisjoint(times) for wanted in self.meets):
                     risk = 1 - math.prod(call.success for call in calls)
                     cost = sum(call.cost for call in calls)
-                    found.add(Figures(cost, max(ends.values(), default=0), round(risk, 9), len(calls)))
+                    found.add(Figures(cost, max(ends.values(), default=0), rounded(risk), len(calls)))
                 for call in self.calls - calls:
                     if any(times.keys() >= way for way in self.ways[call]):
                         larger.add(calls | {call})
@@ -197,3 +197,8 @@ class BruteForce:
 def pareto(points):
     points = set(points)
     return {p for p in points if not any(q != p and all(a <= b for a, b in zip(q, p, strict=True)) for q in points)}
+
+
+def rounded(risk):
+    """Twice, so that two orders of multiplying agree on a risk that ends in exactly 5."""
+    return round(round(risk, 12), 9)

@@ -7,7 +7,7 @@ import pytest
 from semio_runtime.model.errors import NoPlan
 from semio_runtime.model.policy import Policy
 from semio_runtime.planning import Planner
-from tests.support.brute_force import BruteForce, TooBig, pareto
+from tests.support.brute_force import BruteForce, TooBig, pareto, rounded
 from tests.support.plan_edits import edited, problems, rebound, revalued, without
 from tests.support.random_catalogs import TYPES, random_problem
 
@@ -31,7 +31,7 @@ def solved(seeds):
 
 
 def figures(plan):
-    return plan.cost, plan.latency_ms, round(plan.risk, 9)
+    return plan.cost, plan.latency_ms, rounded(plan.risk)
 
 
 def solvable(seeds):

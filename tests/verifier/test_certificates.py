@@ -112,8 +112,10 @@ def test_an_alteration_or_another_key_is_refused_and_a_rotated_key_is_not(reopen
     with pytest.raises(Rejected, match="not trusted"):
         admitted(other, certificate)
 
-    semio.keyring.rotate()
-    assert admitted(Semio.open(tmp_path), certificate) is certificate
+    rotated = Semio.open(tmp_path)
+    rotated.keyring.rotate()
+    assert admitted(rotated, certificate) is certificate
+    assert admitted(semio, rotated.certify("invoice_lead")).signature.key != certificate.signature.key
 
     goals = certificate.plan.job.goals
     goals["lead"] = goals.pop("lead")
