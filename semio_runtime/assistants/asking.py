@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from semio_runtime.api import Semio
-from semio_runtime.assistants.choices import Choices, relevant_tools
+from semio_runtime.assistants.choices import Choices
 from semio_runtime.assistants.endpoints import open_chat
 from semio_runtime.assistants.placeholders import Masked, mask
+from semio_runtime.assistants.relevance import relevant_tools
 from semio_runtime.assistants.replies import DRAFTS, read_job
 from semio_runtime.model.contracts import Tool
 from semio_runtime.model.errors import DefinitionError, InputError, NoPlan, Rejected

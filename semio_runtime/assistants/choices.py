@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from semio_runtime.api import Semio
 from semio_runtime.assistants.placeholders import CURRENCIES, TEXT, Masked
+from semio_runtime.assistants.relevance import things_said
 from semio_runtime.catalog.outputs import choices
 from semio_runtime.model.base import Json
 from semio_runtime.model.catalog import Catalog
@@ -16,28 +17,12 @@ from semio_runtime.model.contracts import Input, Tool
 from semio_runtime.model.goals import VERBS
 from semio_runtime.model.jobs import ROW
 from semio_runtime.model.types import AMOUNT, CURRENCY, container_of, item_of
+from semio_runtime.semantic.search.terms import stems
 
-_HITS = 8
-_FAINT = 0.005
-"""A tool whose score is below this share of the best is left out."""
 _NUMBER = re.compile(r"(?<![\w.,-])\d+(?:,\d{3})*(?:\.\d+)?(?![\w-]|[.,]\d)")
 _DATE = re.compile(r"\b\d{4}-\d\d-\d\d\b")
-_SIGNS = {"$": "USD", "dollar": "USD", "\u20ac": "EUR", "euro": "EUR", "\u00a3": "GBP", "pound": "GBP"}
-
-
-def relevant_tools(semio: Semio, sentence: str) -> list[Tool]:
-    """The best hits; and for each record that they need or change, the tools that find it or make sure of it."""
-    catalog = semio.workspace.catalog
-    hits = semio.search(sentence, limit=_HITS)
-    names = [name for hit in hits if hit.score >= _FAINT * hits[0].score for name in hit.variants or [hit.tool]]
-    tools = {name: catalog.tools[name] for name in names}
-    needed = {(t.connector, each.type): t for t in tools.values() for each in t.inputs if each.required}
-    for tool in catalog.tools.values():
-        user = needed.get((tool.connector, tool.outputs[0].type)) if tool.lookup and tool.outputs else None
-        if user and tool.lookup:
-            found = tool.name if user.effect == "create" else tool.lookup
-            tools.setdefault(found, catalog.tools[found])
-    return list(tools.values())
+_CODE = re.compile(r"\b[A-Z]{3}\b|(?<=\d)[a-z]{3}\b|(?<=\d )[a-z]{3}\b")
+_SIGNS = {r"\$ ?\d|dollar": "USD", r"\u20ac|euro": "EUR", r"\u00a3|pound": "GBP"}
 
 
 def noun(type_id: str) -> str:
@@ -82,7 +67,7 @@ class Choices:
             if tool.outputs and not tool.enriches and not (tool.listing and not tool.semantic):
                 name, goal = self._goal(tool)
                 goals.setdefault(name, goal).tools.append(tool)
-        self._goals = goals
+        self._goals = {name: goal for name, goal in goals.items() if not self._is_only_a_step(name, goal, goals)}
 
     def schema(self) -> Json:
         job: dict[str, Json] = {"inputs": {"anyOf": [_object(inputs, list(inputs)) for inputs in self._subjects()]}}
@@ -100,6 +85,19 @@ class Choices:
             parts += [f"{key} {value}" for key, value in goal.fixed.items()]
             lines.append(f"{name}: {', '.join(parts)}")
         return "\n".join(lines)
+
+    def _is_only_a_step(self, name: str, goal: _Goal, goals: dict[str, _Goal]) -> bool:
+        """A record that other goals need, and of which the sentence says nothing, is the planner's to find."""
+        known = self._catalog.types.get(goal.type)
+        if known is None or goal.verb != "get" or "follow" in goal.fixed:
+            return False
+        if any(other.fixed.get("follow", "").startswith(f"{name}.") for other in goals.values()):
+            return False
+        listed = [value for each in known.properties for value in choices(known, each, self._catalog.types) or ()]
+        words = " ".join(map(str, [noun(known.id), *listed]))
+        related = {known.id, *(known.properties[key].type for key in known.keys if key == "id")}
+        needed = any(each.type in related for tool in self._tools for each in tool.inputs if each.required)
+        return needed and things_said(self._masked.text).isdisjoint(stems(words))
 
     def _place(self, tool: Tool) -> tuple[int, bool, int]:
         """Goals are in order, and a schema's properties come in order: reads first, then what others need."""
@@ -140,7 +138,7 @@ class Choices:
             if not item_of(goal.type) and (guards := self._guards([goal.type]))["properties"]:
                 keys["where"] = guards
             return _object(keys, required)
-        if len(sources) > 1:
+        if sum(each == ROW or self._goals[each].verb == "get" for each in sources) > 1:
             keys["from"] = {"enum": list(sources)}
         values: dict[str, Json] = {}
         for tool in goal.tools:
@@ -169,8 +167,8 @@ class Choices:
         schema = schema or known.definition.get("properties", {}).get(of_field, {})
         numbers = [number.replace(",", "") for number in _NUMBER.findall(text)]
         if self._catalog.is_a(wanted, CURRENCY):
-            signs = [code for sign, code in _SIGNS.items() if re.search(rf"{re.escape(sign)}(?![a-rt-z])", text)]
-            return [*(word for word in re.findall(r"\b[A-Z]{3}\b", text.upper()) if word in CURRENCIES), *signs]
+            signs = [code for sign, code in _SIGNS.items() if re.search(sign, text)]
+            return [*(code for code in map(str.upper, _CODE.findall(text)) if code in CURRENCIES), *signs]
         if self._catalog.is_a(wanted, AMOUNT) or schema.get("type") == "number":
             return list(numbers)
         if schema.get("type") == "integer":

@@ -11,8 +11,9 @@ from semio_runtime.governance.scrubbing import recognise
 from semio_runtime.model.catalog import Catalog
 from semio_runtime.model.settings import Settings
 from semio_runtime.model.types import EMAIL
-from semio_runtime.model.wording import VERBS, vocabulary
-from semio_runtime.semantic.search.terms import EFFECT_OF_VERB, EMPTY_WORDS, stem, stems
+from semio_runtime.model.wording import VERBS, split_words, vocabulary
+from semio_runtime.semantic.search.terms import EFFECT_OF_VERB, EMPTY_WORDS, READING_VERBS
+from semio_runtime.semantic.words import singular_word
 
 TEXT = "core.text@1"
 TYPE_OF_KIND = {
@@ -27,7 +28,7 @@ CURRENCIES = frozenset(currency.code for currency in Currency)
 
 _PATTERNS = {
     "url": re.compile(r"(?:https?://|www\.)\S*[^\s.,;:!?)\"']"),
-    "email": re.compile(r"(?<![^\s<(\"'\u201c\u2018,;:])[^\s<>()\"'\u201c\u2018,;:@]+@(?!\d)\w[\w.-]*(?<!\.)"),
+    "email": re.compile(r"(?<![^\s<(\"'\u201c\u2018,;:])[^\s<>()\"'\u201c\u2018,;:@]+(?:@|%40)(?!\d)\w[\w.-]*(?<!\.)"),
     "number": re.compile(
         r"\b[A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){3,7}(?: ?\d{1,3})?\b"
         r"|(?<![\w.-])(?!\d{4}-\d\d-\d\d\b|\d+\.\d\d\b(?!\.\d))\+?\(?\d(?:[ ()./-]{0,2}\d){6,}+"
@@ -36,7 +37,7 @@ _PATTERNS = {
 }
 _WORD = re.compile(r"(?<![\w$@-])[^\W\d_]+(?:(?:-|['\u2019](?!s\b))[^\W\d_]+)*+(?![\w@]|-\d)")
 _INTRODUCES_A_NAME = vocabulary("named called mr mrs ms miss dr prof")
-_OPENERS = EMPTY_WORDS | vocabulary("after before every once tell unless whenever")
+_OPENERS = EMPTY_WORDS | READING_VERBS | vocabulary("after before bill email every once tell unless whenever")
 
 Found = tuple[int, int, str]
 """A start, an end and a kind."""
@@ -95,9 +96,10 @@ def _merged(values: list[Found]) -> list[Found]:
 
 def _names(sentence: str, values: list[Found], catalog: Catalog, settings: Settings) -> list[Found]:
     """Runs of words that have a capital or no case, unless the workspace knows every one of them."""
-    known = {term for name in (*catalog.connectors, *settings.connections, *catalog.types) for term in stems(name)}
+    nouns = [*catalog.connectors, *settings.connections, *(name.partition(".")[2] for name in catalog.types)]
+    known = {singular_word(word) for name in nouns for word in split_words(name)}
     emails = (sentence[start:end].partition("@")[0].lower() for start, end, kind in values if kind == "email")
-    in_emails = {part for local in emails for part in re.findall(r"[^\W\d_]{3,}", local) if stem(part) not in known}
+    in_emails = {part for local in emails for part in re.findall(r"[^\W\d_]{3,}", local) if part not in known}
 
     runs: list[list[re.Match[str]]] = []
     sure: set[int] = set()
@@ -109,7 +111,7 @@ def _names(sentence: str, values: list[Found], catalog: Catalog, settings: Setti
         before, last_end = lower, match.end()
         if word in CURRENCIES or lower in _INTRODUCES_A_NAME or any(s <= match.start() < e for s, e, _ in values):
             continue
-        is_known = stem(lower) in known or lower in ("i", "id")
+        is_known = singular_word(lower) in known or lower in ("i", "id")
         is_plain = word != word.upper() and word == lower
         is_plain |= opens and (is_known or lower in _OPENERS or lower in VERBS or lower in EFFECT_OF_VERB)
         if introduced or lower in in_emails or not is_plain:

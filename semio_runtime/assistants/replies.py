@@ -107,7 +107,7 @@ def _completed(
             used = reference(value)
             if used and used.name.isidentifier() and used.name not in (ROW, *goals, *inputs):
                 inputs[used.name] = types.get(name) or masked.placeholders.get(used.name, TEXT)
-    listed = isinstance(data.get("each"), dict)
+    listed = isinstance(data.get("each"), dict) and "file" not in data["each"]
     added: dict[str, Json] = {}
     if "key" not in data and any(goal.verb == "create" for goal in goals.values()):
         added["key"] = ["id" if listed else "reference"]

@@ -8,8 +8,9 @@ from functools import cache
 from semio_runtime.model.catalog import Catalog
 from semio_runtime.model.contracts import Input, Tool
 from semio_runtime.model.types import ANY_ID, item_of
-from semio_runtime.model.wording import VERBS, split_words
+from semio_runtime.model.wording import VERBS, split_words, vocabulary
 from semio_runtime.semantic.search.terms import (
+    COMMAND,
     EFFECT_OF_VERB,
     MINE,
     NAMED,
@@ -20,13 +21,20 @@ from semio_runtime.semantic.search.terms import (
     stem,
     stems,
 )
+from semio_runtime.semantic.words import singular_word
 
 _PLACEHOLDER = re.compile(r"\{[^}]*\}")
 _PEOPLE = frozenset(map(stem, PEOPLE))
-_GOES_UNSAID = frozenset(map(stem, [*READING_VERBS, *EFFECT_OF_VERB, *OWN, "patch"]))
+_GOES_UNSAID = frozenset(map(stem, [*READING_VERBS, *EFFECT_OF_VERB, *OWN, "patch", "query", "typeahead"]))
+_NO_NAMES = vocabulary("id uri url key token code date time type state")
+_QUERIES = ("q", "query", "search", "name", "keyword", "term")
 
 # How surely a word in each place says that the tool is the one meant.
 _TITLE, _TYPE, _DESCRIPTION, _FIELD, _OPTION = 1.0, 0.8, 0.7, 0.5, 0.3
+
+
+Good = tuple[str, str]
+"""A type, and the connector that it must come from, or "": an id means something only at its own vendor."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,14 +42,15 @@ class Entry:
     tool: str
     operation: str
     """The tool under which it is listed. The build derives several tools from one operation, and they count as one."""
+    connector: str
     terms: dict[str, float]
     title: tuple[str, ...]
     """The stems that set it apart from its neighbours. A request for this tool would be likely to use them."""
     commands: frozenset[str]
     """Of a write: the verbs and the effect that ask for it."""
-    needs: frozenset[str]
-    """The types of the ids and records that it cannot do without."""
-    gives: frozenset[str]
+    needs: frozenset[Good]
+    """The ids and records that it cannot do without."""
+    gives: frozenset[Good]
 
 
 def entries(catalog: Catalog, connections: dict[str, str]) -> Iterator[Entry]:
@@ -107,33 +116,36 @@ class _Reader:
             (_TYPE, stems(path)),
             (_TITLE, stems(f"{name} {tool.relationship or ''} {operation.semantic.get('primary_resource', '')}")),
             (_TITLE, stems(" ".join([tool.connector, *self._connections.get(tool.connector, ())]))),
-            (_TITLE, (verb for verb in commands if verb[0] == "@")),
+            (_TITLE, commands),
         ]
         if not OWN.isdisjoint(split_words(f"{name} {path}")) or "authenticated" in tool.description:
             places.append((_TITLE, [MINE]))
-        if tool.effect == "read" and any(map(self._is_typed_by_people, required)):
-            places.append((_TITLE, [NAMED, *(NAMED + kind for kind in kinds)]))
+        if finds := self._finding(tool):
+            found = kinds if commands else [kind for output in tool.outputs for kind in self._kinds(output.type)]
+            places.append((finds, [NAMED, *(NAMED + kind for kind in found)]))
         terms = {term: strength for strength, found in places for term in found}
-        needs = frozenset(each.type for each in required if self._comes_from_tools(each))
-        implied = {term for type_id in needs for term in _type_stems(type_id)} | _GOES_UNSAID
+        needs = frozenset(self._need(each, tool) for each in required if self._comes_from_tools(each))
+        implied = {term for type_id, _ in needs for term in _type_stems(type_id)} | _GOES_UNSAID
         # Many APIs start each name with its section's, as in `issue_delete_milestone`.
         implied.update(set(stems(name)[:1]).intersection(stems(operation.semantic.get("operation_group", ""))))
-        if NAMED in terms:
+        if finds and not commands:
             implied.update(kinds, *(stems(each.name) for each in required))
-        gives = frozenset[str]().union(*(self._supplies(output.type) for output in tool.outputs))
+        gives = frozenset[Good]().union(*(self._supplies(output.type, tool.connector) for output in tool.outputs))
         title = tuple(term for term in stems(name) if term not in implied)
-        return Entry(tool.name, operation.name, terms, title, commands, needs, gives)
+        return Entry(tool.name, operation.name, tool.connector, terms, title, commands, needs, gives)
 
     def _commands(self, tool: Tool, name: str) -> frozenset[str]:
         if tool.effect == "read":
             return frozenset()
         opening = split_words(tool.description)[:1]
         verbs = [word for word in split_words(f"{name} {tool.action or ''}") if word in VERBS]
-        made = _type_stems(tool.outputs[0].type) if tool.outputs and tool.effect == "create" and not tool.action else ()
+        things = _type_stems(tool.outputs[0].type) if tool.outputs else ()
+        things += stems(f"{tool.semantic.get('primary_resource', '')} {tool.action or ''}")
         # A thing's name is also the verb for making one: to comment, to tag.
-        return frozenset(
-            [f"@{'create' if tool.effect == 'ensure' else tool.effect}", *map(stem, [*verbs, *opening]), *made]
-        )
+        made = things if tool.effect == "create" and not tool.action else ()
+        effect = "CREATE" if tool.effect == "ensure" else tool.effect.upper()
+        effects = [effect + thing for thing in ("", *things)]
+        return frozenset(COMMAND + each for each in (*effects, *map(stem, [*verbs, *opening]), *made))
 
     def _input_terms(self, taken: Input) -> Iterator[str]:
         yield from stems(taken.name)
@@ -149,9 +161,21 @@ class _Reader:
             return False
         return known.identifier or bool(known.properties) or "type" not in known.definition
 
+    def _need(self, taken: Input, tool: Tool) -> Good:
+        known = self._catalog.types[item_of(taken.type) or taken.type]
+        at_home = known.identifier or any(known.properties[name].identifier for name in taken.fields)
+        return known.id, tool.connector if at_home else ""
+
+    def _finding(self, tool: Tool) -> float:
+        """How well it can take a name. A write may use one, and a listing may be narrowed by one."""
+        typed = [each for each in tool.inputs if self._is_typed_by_people(each)]
+        if any(each.required for each in typed):
+            return _TITLE if tool.effect == "read" else _FIELD
+        return _DESCRIPTION if tool.effect == "read" and any(each.name in _QUERIES for each in typed) else 0
+
     def _is_typed_by_people(self, taken: Input) -> bool:
         known = self._catalog.types.get(taken.type)
-        if known is None or known.identifier:
+        if known is None or known.identifier or not _NO_NAMES.isdisjoint(map(singular_word, split_words(taken.name))):
             return False
         return known.definition.get("type") == "string" and "enum" not in known.definition
 
@@ -159,10 +183,12 @@ class _Reader:
         kinds = [term for each in self._catalog.lineage(type_id) for term in _type_stems(each)]
         return (*kinds, PERSON) if _PEOPLE.intersection(kinds[-1:]) else tuple(kinds)
 
-    def _find_supplies(self, type_id: str) -> frozenset[str]:
-        """The type, its keys and what adapters make of it, each with its ancestors."""
+    def _find_supplies(self, type_id: str, connector: str) -> frozenset[Good]:
+        """The type, its keys and its drafts, which can be looked up anywhere; each with its ancestors."""
         catalog = self._catalog
         known = catalog.types[type_id]
         keys = [known.properties[key].type for key in known.keys if key in known.properties]
         adapted = [target for each in catalog.lineage(type_id) for target in self._adapted.get(each, ())]
-        return frozenset(ancestor for each in (type_id, *keys, *adapted) for ancestor in catalog.lineage(each))
+        goods = [(each, home) for each in (type_id, *keys) for home in ("", connector)]
+        goods += [(each, home) for each in adapted for home in ("", *catalog.connectors)]
+        return frozenset((ancestor, home) for each, home in goods for ancestor in catalog.lineage(each))

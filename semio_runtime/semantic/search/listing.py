@@ -8,8 +8,10 @@ that is its type's. `?` marks what is optional, `[]` a list, and braces a record
 
 from collections.abc import Iterable
 
+from semio_runtime.model.base import suggestion
 from semio_runtime.model.catalog import Catalog
 from semio_runtime.model.contracts import Input, Tool
+from semio_runtime.model.errors import InputError
 from semio_runtime.model.types import SemanticType
 
 _MAX_OPTIONAL, _MAX_FIELDS, _MAX_CHOICES = 6, 24, 8
@@ -17,7 +19,12 @@ _MAX_OPTIONAL, _MAX_FIELDS, _MAX_CHOICES = 6, 24, 8
 
 def list_tools(catalog: Catalog, names: Iterable[str]) -> str:
     """A line a tool: its effect unless it reads, what it takes, what it gives, and that record's keys."""
-    return "\n".join(_tool(catalog, catalog.tools[name]) for name in names)
+    lines = []
+    for name in names:
+        if name not in catalog.tools:
+            raise InputError(f"{name} is no tool.{suggestion(name, catalog.tools)}")
+        lines.append(_tool(catalog, catalog.tools[name]))
+    return "\n".join(lines)
 
 
 def list_types(catalog: Catalog, type_ids: Iterable[str]) -> str:

@@ -20,7 +20,7 @@ from semio_runtime.model.contracts import Effect
 from semio_runtime.model.errors import InputError
 from semio_runtime.model.settings import Settings
 from semio_runtime.model.wording import split_words
-from semio_runtime.semantic.search.entries import entries
+from semio_runtime.semantic.search.entries import Good, entries
 from semio_runtime.semantic.search.terms import ALIKE, NAMED, stems
 from semio_runtime.semantic.search.wishes import Wish, read_wish
 
@@ -37,6 +37,7 @@ _KIND_OF_NAME = 3.5
 _STEP = 2.8
 _UNSAID = 2.2
 _UNFED = 4.0
+_OTHER_VENDOR = 2.5
 _UNNAMED = 2.0
 _UNASKED_WRITE = 6.0
 _WELL_USED = 0.5
@@ -64,7 +65,7 @@ class _Chain(NamedTuple):
     gains: tuple[float, ...]
     """By term."""
     loss: float
-    unfed: frozenset[str]
+    unfed: frozenset[Good]
 
 
 class Index:
@@ -75,28 +76,30 @@ class Index:
         connections = {name: each.connector for name, each in settings.connections.items()}
         self.entries = list(entries(catalog, connections))
         self.postings: dict[str, dict[int, float]] = {}
-        self.feeders: dict[str, list[int]] = {}
-        self.uses = Counter(type_id for entry in self.entries for type_id in entry.needs)
+        self.feeders: dict[Good, list[int]] = {}
+        self.uses = Counter(good for entry in self.entries for good in entry.needs)
         for number, entry in enumerate(self.entries):
             for term, strength in entry.terms.items():
                 self.postings.setdefault(term, {})[number] = strength
-            for type_id in entry.gives:
-                if type_id in self.uses and type_id not in entry.needs:
-                    self.feeders.setdefault(type_id, []).append(number)
+            for good in entry.gives:
+                if good in self.uses and good not in entry.needs:
+                    self.feeders.setdefault(good, []).append(number)
         size = len(self.entries)
         self.rarity = {
             term: math.log(1 + size / (0.5 + sum(found.values()))) / math.log(1 + size)
             for term, found in self.postings.items()
         }
         self._sorted_terms = sorted(self.postings)
-        self._vendors = {term for name in (*catalog.connectors, *connections) for term in stems(name)[:1]}
+        named = connections | {entry.connector: entry.connector for entry in self.entries}
+        self.vendors = {term: connector for name, connector in named.items() for term in stems(name)[:1]}
+        """By the stem of its name, or of a connection's."""
 
     def search(self, text: str, limit: int) -> list[Hit]:
         if len(text) > MAX_REQUEST:
             raise InputError(f"A request has at most {MAX_REQUEST:,} characters, and this one has {len(text):,}.")
         if not text.strip() or limit < 1:
             raise InputError("Say what the tools should do." if limit > 0 else "The limit is 1 or more.")
-        shares, best = _Search(self, read_wish(text, self.postings, self._vendors)).shares()
+        shares, best = _Search(self, read_wish(text, self.postings, self.vendors)).shares()
         operations: dict[str, list[int]] = {}
         for number in sorted(shares, key=lambda number: (-shares[number], number)):
             operations.setdefault(self.entries[number].operation, []).append(number)
@@ -130,7 +133,7 @@ class _Search:
     def __init__(self, index: Index, wish: Wish) -> None:
         self.index, self._wish = index, wish
         self._said = set(wish.terms)
-        self._commands = wish.commands | {alike for verb in wish.commands for alike in ALIKE.get(verb, ())}
+        self._vendors = {index.vendors[term] for term in wish.terms if term in index.vendors}
         found = [each for term in wish.terms if (each := self._matches(term))]
         self.terms = heapq.nlargest(_MAX_TERMS, found, key=lambda each: each[0])
         self.gains, self.loss, self.unfed_loss = cache(self._gains), cache(self._loss), cache(self._unfed_loss)
@@ -185,20 +188,22 @@ class _Search:
     def _loss(self, number: int) -> float:
         index, entry = self.index, self.index.entries[number]
         loss = _STEP + _UNSAID * sum(index.rarity[term] for term in entry.title if term not in self._said)
-        if entry.commands and entry.commands.isdisjoint(self._commands):
+        if entry.commands and entry.commands.isdisjoint(self._wish.terms):
             loss += _UNASKED_WRITE
-        if NAMED in entry.terms:
+        if self._vendors and entry.connector not in self._vendors:
+            loss += _OTHER_VENDOR
+        if entry.terms.get(NAMED) == 1:
             loss += _UNNAMED * (1 - self._wish.terms.get(NAMED, 0))
         # The more that can be done with what a tool gives, the likelier it is to be wanted.
-        uses = max((index.uses[type_id] for type_id in entry.gives - entry.needs), default=0)
+        uses = max((index.uses[good] for good in entry.gives - entry.needs), default=0)
         return loss - _WELL_USED * min(math.log10(1 + uses), 1)
 
-    def _unfed_loss(self, type_id: str) -> float:
+    def _unfed_loss(self, good: Good) -> float:
         """The request itself may give a number, or a name that serves as an id."""
-        last = split_words(type_id.partition("@")[0])[-1]
+        last = split_words(good[0].partition("@")[0])[-1]
         if last in ("number", "index"):
             return 0 if self._wish.has_number else _UNFED / 2
-        return _UNFED if type_id in self.index.feeders and last.endswith("id") else _UNFED / 4
+        return _UNFED if good in self.index.feeders and last.endswith("id") else _UNFED / 4
 
 
 class _Round:
@@ -213,7 +218,7 @@ class _Round:
                 for number, strength in strengths.items():
                     if worth * strength > have:
                         own[number] = own.get(number, 0) + worth * strength - have
-        self._feeders: dict[str, list[int]] = {}
+        self._feeders: dict[Good, list[int]] = {}
 
     def chains(self) -> Iterator[_Chain]:
         start = _Chain(0, (), self._covered, sum(self._covered), frozenset())
@@ -223,8 +228,8 @@ class _Round:
             yield from beam
             longer = []
             for chain in beam:
-                for type_id in sorted(chain.unfed):
-                    for number in self._feeders_of(type_id):
+                for good in sorted(chain.unfed):
+                    for number in self._feeders_of(good):
                         if number not in chain.tools and (key := frozenset((*chain.tools, number))) not in seen:
                             seen.add(key)
                             longer.append(self._extended(chain, number))
@@ -239,10 +244,10 @@ class _Round:
             numbers = heapq.nlargest(_CANDIDATES, filter(own.__contains__, numbers), key=own.__getitem__)
         return heapq.nlargest(count, numbers, key=lambda number: own.get(number, 0) - loss(number))
 
-    def _feeders_of(self, type_id: str) -> list[int]:
-        if type_id not in self._feeders:
-            self._feeders[type_id] = self._best(self._index.feeders.get(type_id, []), _FEEDERS)
-        return self._feeders[type_id]
+    def _feeders_of(self, good: Good) -> list[int]:
+        if good not in self._feeders:
+            self._feeders[good] = self._best(self._index.feeders.get(good, []), _FEEDERS)
+        return self._feeders[good]
 
     def _extended(self, chain: _Chain, number: int) -> _Chain:
         search, entry = self._search, self._index.entries[number]

@@ -14,6 +14,8 @@ NAMED = "@named"
 """In a request, a thing's name. Of a tool, that it finds things from text. With a stem after it, what kind of thing."""
 PERSON = "@person"
 MINE = "@mine"
+COMMAND = "@do "
+"""Before a verb's stem or an effect. In a request it gives an order, and of a tool it says what the tool does."""
 
 EMPTY_WORDS = vocabulary(
     """a about all also am an and any anything are as at be been being both but by can could did do does doing done each
@@ -28,7 +30,7 @@ READING_VERBS = vocabulary("check display fetch find look lookup read search see
 EFFECT_OF_VERB = {
     verb: effect
     for effect, verbs in {
-        "create": "add append build create ensure generate insert make new open post put register save start submit",
+        "create": "add append build copy create ensure generate import insert make open post put save submit sync",
         "update": "adjust assign change close decrease edit increase mark modify move rename set switch turn update",
         "delete": "cancel clear delete destroy discard drop erase purge remove rid",
     }.items()
@@ -60,6 +62,7 @@ _ALIKE = (
     "delete remove",
     "update edit change modify",
     "create make",
+    "ensure sure",
     "add append insert",
     "save store keep",
 )

@@ -3,9 +3,12 @@
 import re
 from collections.abc import Container
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from semio_runtime.model.wording import split_words, vocabulary
 from semio_runtime.semantic.search.terms import (
+    ALIKE,
+    COMMAND,
     EFFECT_OF_VERB,
     EMPTY_WORDS,
     MINE,
@@ -16,6 +19,7 @@ from semio_runtime.semantic.search.terms import (
     READING_VERBS,
     stem,
 )
+from semio_runtime.semantic.words import PREPOSITIONS, is_plural
 
 _TOKEN = re.compile(
     r"""(?P<quoted>"[^"]{1,200}"|\u201c[^\u201d]{1,200}\u201d|(?<!\w)['\u2018][^'\u2019]{1,200}['\u2019](?!\w))
@@ -25,6 +29,7 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _BEFORE_A_COMMAND = vocabulary("and then to please also you me , ; : . ! ?") | {""}
+_ENDS_AN_OBJECT = _BEFORE_A_COMMAND - {"me"} | PREPOSITIONS | vocabulary("that which named called")
 _BETWEEN_KIND_AND_NAME = vocabulary("the a an called named titled")
 _DOER = re.compile(r"\w{3,}(?:or|er|ist|ress)s?")
 _IN_A_NAME = 0.2
@@ -35,8 +40,6 @@ _IN_A_NAME = 0.2
 class Wish:
     terms: dict[str, float] = field(default_factory=dict)
     """Each with its weight, up to 1."""
-    commands: set[str] = field(default_factory=set)
-    """The stems that stand where a verb of command would, and the effects that they ask for."""
     has_number: bool = False
 
     def add(self, term: str, weight: float = 1) -> None:
@@ -61,8 +64,11 @@ def read_wish(text: str, known: Container[str], vendors: Container[str]) -> Wish
         elif kind == "quoted" or (not shouted and _is_name(token, before, known, vendors)):
             _add_name(wish, lower, position)
         else:
-            for word in split_words(token):
-                _add_word(wish, word, before, known)
+            # A vendor's name is one word, however it is capitalised.
+            for word in [lower[position]] if stem(lower[position]) in known else split_words(token):
+                _add_word(wish, word, known, before, lower[position + 1 : position + 7])
+    if wish.terms.get(NAMED, 1) < 1 and not any(term in known for term in wish.terms if term != NAMED):
+        del wish.terms[NAMED]
     return wish
 
 
@@ -87,9 +93,10 @@ def _add_name(wish: Wish, words: list[str], position: int) -> None:
             wish.add(NAMED + stem(word))
 
 
-def _add_word(wish: Wish, word: str, before: str, known: Container[str]) -> None:
-    term, commands = stem(word), before in _BEFORE_A_COMMAND
-    if word in ("who", "whom", "whose") or word in PEOPLE or (term not in known and _DOER.fullmatch(word)):
+def _add_word(wish: Wish, word: str, known: Container[str], before: str, after: list[str]) -> None:
+    term = stem(word)
+    commands = before in _BEFORE_A_COMMAND and not is_plural([word]) and after[:1] != ["of"]
+    if word in ("who", "whom", "whose") or word in PEOPLE or (term not in known and before and _DOER.fullmatch(word)):
         wish.add(PERSON)
     if word in ("my", "mine", "our"):
         wish.add(MINE)
@@ -99,10 +106,12 @@ def _add_word(wish: Wish, word: str, before: str, known: Container[str]) -> None
         return
     wish.add(term)
     if commands:
-        wish.commands.add(term)
+        for verb in ALIKE.get(term, [term]):
+            wish.add(COMMAND + verb, 0.6 if verb == term else 0.3)
         if effect := EFFECT_OF_VERB.get(word):
-            wish.commands.add(f"@{effect}")
-            wish.add(f"@{effect}")
+            wish.add(COMMAND + effect.upper(), 0.6)
+            for thing in takewhile(lambda each: each not in _ENDS_AN_OBJECT, after):
+                wish.add(COMMAND + effect.upper() + stem(thing), 0.5)
     elif term not in known:
         # People often type names without capitals.
         wish.add(NAMED, 0.4)

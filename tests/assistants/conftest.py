@@ -1,0 +1,26 @@
+import pytest
+
+from semio_runtime import Semio
+from semio_runtime.assistants import endpoints
+from tests.support.http_server import Server
+
+
+@pytest.fixture(autouse=True)
+def no_model_of_the_developers(monkeypatch):
+    for name in (endpoints.URL, endpoints.MODEL, endpoints.TOKEN):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def semio(tmp_path, sandbox, monkeypatch):
+    """A new workspace on the sandbox, which is also the current folder."""
+    opened = Semio.init(tmp_path / "workspace", sandbox=sandbox.url)
+    monkeypatch.chdir(opened.workspace.root)
+    return opened
+
+
+@pytest.fixture
+def endpoint(monkeypatch):
+    with Server() as server:
+        monkeypatch.setenv(endpoints.URL, f"{server.url}/v1")
+        yield server

@@ -1,0 +1,152 @@
+import json
+
+import pytest
+
+from semio_runtime import Semio
+from semio_runtime.cli import main
+from semio_runtime.model.errors import InputError
+
+
+def record(**fields):
+    properties = {"id": {"type": "integer"}} | {name: {"type": kind} for name, kind in fields.items()}
+    return {"type": "object", "properties": properties}
+
+
+def operation(summary, gives, *, many=False, path=(), query=None, required=True):
+    schema = {"$ref": f"#/components/schemas/{gives}"}
+    parameters = [{"name": name, "in": "path", "required": True, "schema": {"type": "integer"}} for name in path]
+    parameters += [{"name": query, "in": "query", "required": required, "schema": {"type": "string"}}] * bool(query)
+    content = {"application/json": {"schema": {"type": "array", "items": schema} if many else schema}}
+    return {"summary": summary, "parameters": parameters, "responses": {"200": {"description": "", "content": content}}}
+
+
+BOOK, SHELF = ["book_id"], ["shelf_id"]
+LIBRARY = {
+    "openapi": "3.0.3",
+    "info": {"title": "Library", "version": "1"},
+    "components": {
+        "schemas": {
+            "Book": record(title="string", pages="integer"),
+            "Person": record(name="string", birthday="string"),
+            "Review": record(stars="integer"),
+            "Shelf": record(label="string"),
+            "Image": record(width="integer"),
+        }
+    },
+    "paths": {
+        "/search/books": {"get": operation("Search for books", "Book", many=True, query="query")},
+        "/people": {"get": operation("List people", "Person", many=True, query="q", required=False)},
+        "/books/popular": {"get": operation("List popular books", "Book", many=True)},
+        "/books/{book_id}": {
+            "get": operation("Get a book", "Book", path=BOOK),
+            "delete": operation("Delete a book", "Book", path=BOOK),
+        },
+        "/books/{book_id}/reviews": {
+            "get": operation("List a book's reviews", "Review", many=True, path=BOOK),
+            "post": operation("Add a review", "Review", path=BOOK),
+        },
+        "/books/{book_id}/images": {"get": operation("List a book's images", "Image", many=True, path=BOOK)},
+        "/books/{book_id}/contributors": {"get": operation("List contributors", "Person", many=True, path=BOOK)},
+        "/people/{person_id}": {"get": operation("Get a person", "Person", path=["person_id"])},
+        "/me/shelves": {"get": operation("List the current user's shelves", "Shelf", many=True)},
+        "/shelves": {"post": operation("Create a shelf", "Shelf")},
+        "/shelves/{shelf_id}/books": {"get": operation("List the books on a shelf", "Book", many=True, path=SHELF)},
+    },
+}
+
+
+@pytest.fixture(scope="module")
+def library(tmp_path_factory):
+    root = tmp_path_factory.mktemp("library")
+    (root / "spec.json").write_text(json.dumps(LIBRARY))
+    report = Semio.build(root / "spec.json", "library", root)
+    return Semio.open(root), {each.tool: f"{each.method} {each.path}" for each in report.operations}
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("What are the reviews of Middlemarch?", ["GET /search/books", "GET /books/{book_id}/reviews"]),
+        ("what are the reviews of the book middlemarch", ["GET /search/books", "GET /books/{book_id}/reviews"]),
+        ("reviews of the most popular book", ["GET /books/popular", "GET /books/{book_id}/reviews"]),
+        ("Show a picture of 'the mill on the floss'", ["GET /search/books", "GET /books/{book_id}/images"]),
+        ("Who wrote the book Emma?", ["GET /search/books", "GET /books/{book_id}/contributors"]),
+        ("How many pages has the book Emma?", ["GET /search/books"]),
+        ("Get rid of it: remove the book Emma", ["GET /search/books", "DELETE /books/{book_id}"]),
+        ("Review the book Emma", ["GET /search/books", "POST /books/{book_id}/reviews"]),
+        ("Which books are on my shelves?", ["GET /me/shelves", "GET /shelves/{shelf_id}/books"]),
+        ("Make a shelf, and then find the person named Eliot", ["POST /shelves", "GET /people"]),
+    ],
+)
+def test_the_best_hits_are_the_calls_that_a_request_needs(library, text, wanted):
+    semio, operations = library
+    assert {operations[hit.tool] for hit in semio.search(text, limit=len(wanted))} == set(wanted)
+
+
+def test_a_feeder_says_what_it_feeds(library):
+    semio, operations = library
+    feeds = {operations[hit.tool]: operations.get(hit.feeds) for hit in semio.search("reviews of Emma", limit=2)}
+    assert feeds == {"GET /search/books": "GET /books/{book_id}/reviews", "GET /books/{book_id}/reviews": None}
+
+
+def test_tools_derived_from_one_operation_take_one_place(library):
+    semio, operations = library
+    hits = semio.search("the birthday of the person named Eliot", limit=20)
+    assert {hit.tool for hit in hits} <= operations.keys()
+    assert operations[hits[0].tool] == "GET /people"
+    assert hits[0].variants == (f"{hits[0].tool}_by_query",)
+
+
+def test_a_vendor_that_is_not_connected_is_left_out(library):
+    assert library[0].search("refund invoice") == []
+
+
+def test_an_id_is_fed_from_its_own_vendor(semio):
+    hits = semio.search("Mark the HubSpot lead ada@example.com as qualified", limit=2)
+    assert {hit.tool for hit in hits} == {"hubspot.find_lead", "hubspot.update_lead"}
+
+
+def test_a_connection_is_known_by_its_name(workspace):
+    semio = workspace(connections={"ledger": {"connector": "stripe"}})
+    assert semio.search("send an invoice at ledger")[0].tool == "stripe.send_invoice"
+
+
+def test_contracts_with_no_descriptions_are_linked_by_type(tmp_path):
+    (tmp_path / "connectors" / "acme").mkdir(parents=True)
+    (tmp_path / "connectors" / "acme" / "connector.yaml").write_text("""
+types: [{$id: acme.ticket@1, type: object, properties: {id: {type: string}}},
+        {$id: acme.mood@1, type: object, properties: {score: {type: number}}}]
+tools:
+  - {tool: acme.locate, effect: read, inputs: [{name: email, type: core.email@1}], outputs: [{type: acme.ticket@1}]}
+  - {tool: acme.sentiment, effect: read, inputs: [{name: of, type: acme.ticket@1}], outputs: [{type: acme.mood@1}]}
+""")
+    assert [hit.tool for hit in Semio.open(tmp_path).search("sentiment")] == ["acme.sentiment", "acme.locate"]
+
+
+@pytest.mark.parametrize("text", ['"', "'s \x00 @ \\", "田中 😀", "a" * 4000, "book " * 800, "@named @do", "(*) OR ^"])
+def test_any_text_is_only_text(library, text):
+    assert len(library[0].search(text, limit=3)) <= 3
+
+
+@pytest.mark.parametrize(
+    ("text", "limit", "cause"), [(" ", 5, "Say what"), ("a", 0, "limit"), ("a" * 4001, 5, "4,000")]
+)
+def test_a_request_that_cannot_be_searched_is_refused(library, text, limit, cause):
+    with pytest.raises(InputError, match=cause):
+        library[0].search(text, limit=limit)
+
+
+def test_the_command(semio, capsys):
+    assert main(["search", "refund a Stripe invoice", "--limit", "3", "--json"]) == 0
+    hits = json.loads(capsys.readouterr().out)
+    assert (len(hits), hits[0]["tool"]) == (3, "stripe.refund_invoice")
+    assert [hit["score"] for hit in hits] == sorted((hit["score"] for hit in hits), reverse=True)
+
+    assert main(["search", "refund", "an", "invoice", "in", "Stripe", "--limit", "1", "--compact"]) == 0
+    line = "update action=refund stripe.refund_invoice(billing.invoice) -> billing.invoice{id}\n"
+    assert capsys.readouterr().out == line
+
+
+def test_a_listing_names_an_unknown_tool(semio):
+    with pytest.raises(InputError, match=r"Did you mean stripe\.find_customer"):
+        semio.listing(["stripe.find_custome"])
