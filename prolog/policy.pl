@@ -15,7 +15,9 @@ A Test is effects(Level), destructive(true, false or unset), allow_tools(Pattern
 allow_connections(Names), personal(Names), min_confidence(Least) or at_most(Measure, Bound). A configured connection
 that the job does not name has a `personal` test at the path of its `clear`, whether or not that is written.
 
-A Datum is something sent to a connection: value(Type), a whole value, or field(RecordType, Field).
+A Datum is something sent to a connection: value(Type), a whole value, or field(RecordType, Field). Either may be wrapped
+as into(Input, Datum), for the input that takes it. Free text may then be listed by that input's name; an email may not,
+or listing `description` would let any personal value through.
 */
 
 :- use_module(facts).
@@ -150,6 +152,12 @@ personal_part(W, Datum, Names) :-
 
 %   Seen is kept across backtracking: a type nested by many paths, or in itself, is opened once.
 
+personal_part(into(Input, Datum), W, Seen, Names) :-
+    personal_part(Datum, W, Seen, Own),
+    (   free_text(W, Datum)
+    ->  Names = [Input|Own]
+    ;   Names = Own
+    ).
 personal_part(value(Type), W, Seen, Names) :-
     item(Type, Id),
     (   has_trait(W, Id, record)
@@ -172,6 +180,13 @@ personal_part(field(Record, Field), W, Seen, Names) :-
         )
     ;   Names = [Field]
     ).
+
+free_text(W, value(Type)) :-
+    has_trait(W, Type, free_text).
+free_text(W, field(Record, Field)) :-
+    property(W, Record, Field, Type, Tiers, _),
+    \+ memberchk(pii, Tiers),
+    has_trait(W, Type, free_text).
 
 type_names(Type, Names) :-
     (   Type == []

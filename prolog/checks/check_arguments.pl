@@ -138,7 +138,10 @@ as_set(View, ref(Name, Field), binding(Source, One, Taken, _)) :-
 set_target(W, contract(Inputs, Outputs, Traits), Name, Input, Datum) :-
     Input = input(Name, Type, _, Uses, _),
     (   memberchk(Input, Inputs)
-    ->  Datum = value(Type)
+    ->  (   has_trait(W, Type, record)
+        ->  Datum = value(Type)
+        ;   Datum = into(Name, value(Type))
+        )
     ;   memberchk(writes(Fields), Traits),
         memberchk(Name, Fields),
         (   (   Outputs = [output(Record, _)|_]

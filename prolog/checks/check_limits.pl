@@ -87,11 +87,11 @@ sent(View, step(Id, _, Tool, _, _, _, Inputs, _, _, _, _), Datum) :-
     (   held(View, binding(Source, One, [], []), held(Type, _, _, _)),
         Type \== [],
         (   Field \== []
-        ->  Datum = field(Type, Field)
+        ->  Datum = into(Name, field(Type, Field))
         ;   has_trait(W, Type, record)
         ->  member(Passed, Fields),
             Datum = field(Type, Passed)
-        ;   Datum = value(Type)
+        ;   Datum = into(Name, value(Type))
         )
     ;   setting(View, Id, Name, _),
         tool(W, Tool, _, _, Taken, Outputs, _, Traits),

@@ -6,6 +6,7 @@
 workspace :-
     Free = figures(1, 0, 0),
     add_facts([ type(0, 'core.email@1', [], [], [], [personal]),
+                type(0, 'core.text@1', [], [], [], [personal, free_text]),
                 type(0, 'core.amount@1', [], [], [], []),
                 type(0, 'crm.person@1', [], [], [], [record]),
                 property(0, 'crm.person@1', work, 'core.email@1', [pii], [personal]),
@@ -52,6 +53,10 @@ test(every_level_applies, all(Rule == [[workspace], [job]])) :-
 
 test(a_field_is_listed_by_name_entity_type_or_star, [forall(member(Name, [work, email, 'core.email@1', *]))]) :-
     reaches([Name], field('crm.person@1', work)).
+test(free_text_is_listed_by_the_input_that_takes_it) :-
+    reaches([memo], into(memo, value('core.text@1'))).
+test(an_email_is_not_let_through_under_another_name, fail) :-
+    reaches([memo], into(memo, value('core.email@1'))).
 test(an_unlisted_field_is_refused, fail) :-
     reaches([phone], field('crm.person@1', work)).
 test(what_is_not_personal_needs_no_listing) :-
