@@ -97,7 +97,9 @@ class Policies:
     @cached_property
     def _personal_names(self) -> set[str]:
         types = self._catalog.types
-        return {"*", *types, *map(entity, types), *(name for each in types.values() for name in each.properties)}
+        fields = (name for each in types.values() for name in each.properties)
+        inputs = (taken.name for tool in self._catalog.tools.values() for taken in tool.inputs)
+        return {"*", *types, *map(entity, types), *fields, *inputs}
 
     @cached_property
     def _redaction_names(self) -> set[str]:
