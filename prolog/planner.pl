@@ -19,17 +19,11 @@ ambiguous_tool(Goal, Targets) or ambiguous_source(Goal, Input, Goals).
 */
 
 :- use_module(verifier).
-:- use_module(assembly/assembly).
+:- use_module(widening).
 :- use_module(grounding/goals).
 :- use_module(grounding/graph).
 :- use_module(grounding/index).
 :- use_module(grounding/problem).
-:- use_module(search/measures).
-:- use_module(search/solving).
-:- use_module(search/vectors).
-
-default_effort(12_000_000).
-first_look(700).
 
 %!  load(+W, -Reply) is det.
 
@@ -88,141 +82,6 @@ best_plan(W, Job, Policy, Options, Outcome) :-
     ;   Outcome = Found
     ).
 
-plans(W, Job, Policy, Objectives, Options, Outcome) :-
-    (   memberchk(effort(Effort), Options)
-    ->  true
-    ;   default_effort(Effort)
-    ),
-    policy_caps(Policy, Caps),
-    (   memberchk(first_look(Size), Options)
-    ->  true
-    ;   first_look(Size)
-    ),
-    catch(( prepare_job(W, Job, Policy, Options, Task),
-            Glance is Size // 6,
-            look([forward(Size), backward(Glance), backward(Size)], ask(Task, Objectives, Caps, Effort), inf, Outcome)
-          ),
-          failure(Outcome),
-          true).
-
-%   Either what the job's inputs lead to or what leads to its goals is usually small, but there is no telling which.
-%   So each is tried in turn, with more room each time. Known is the weight of the best plan so far.
-
-look([Look|Looks0], Ask, Known0, Outcome) :-
-    mode(Look, Ask, Known0, Mode),
-    catch(attempt(Ask, Mode, Found, Radius), too_big, Radius = 0),
-    settled(Ask, Found, Radius, Known0, Known, Settled),
-    (   nonvar(Settled)
-    ->  Outcome = Settled
-    ;   Looks0 == []
-    ->  Look = backward(Size),
-        Larger is 4 * Size,
-        look([forward(Larger), backward(Larger)], Ask, Known, Outcome)
-    ;   look(Looks0, Ask, Known, Outcome)
-    ).
-
-mode(forward(Size), _, _, forward(Size)).
-mode(backward(Size), ask(Task, Objectives, _, _), Known, backward(Size, Reach, Held)) :-
-    starting_values(Task, Held),
-    (   Objectives = [Objective],
-        \+ has_choices(Task)
-    ->  objective_place(Objective, Place),
-        Reach = within(Place, Known)
-    ;   Reach = whole
-    ).
-
-objective_place(cost, 1).
-objective_place(latency, 2).
-objective_place(risk, 3).
-
-%   What was left out lies at Radius or beyond, so it is no part of a plan that weighs less.
-
-settled(ask(_, Objectives, _, Effort), Found, Radius, Known0, Known, Settled) :-
-    (   Radius == inf
-    ->  Settled = Found
-    ;   nonvar(Found),
-        Found = found([Plan], Proof)
-    ->  Objectives = [Objective],
-        plan_figure(Plan, Objective, Figure),
-        in_units(Objective, Radius, Beyond),
-        (   Proof == optimal,
-            Figure + 1.0e-9 < Beyond
-        ->  Settled = Found
-        ;   Effort == 0
-        ->  Settled = found([Plan], bound(0))
-        ;   Proof == optimal,
-            Margin is Figure + 2.0e-9,
-            cap(Objective, Margin, Known)
-        ->  true
-        ;   Known = inf
-        )
-    ;   Known = Known0
-    ).
-
-attempt(Ask, Mode, Outcome, Radius) :-
-    Ask = ask(Task, _, _, _),
-    ground_job(Task, Mode, Graph, Answers, Listing),
-    get_dict(radius, Graph, Radius),
-    problem(Graph, Answers, Problem),
-    (   Problem = unmet(answer(Goal, _))
-    ->  Outcome = no_plan(Goal)
-    ;   arg(1, Task, Job),
-        op_table(Graph, Table),
-        solved(Ask, Problem, setting(Job, Graph, Table, Answers, Listing), Outcome)
-    ).
-
-%   Only the whole catalog is worth the whole effort.
-
-solved(ask(_, Objectives, Caps, Effort), Problem, Setting, Outcome) :-
-    (   Objectives = [Objective]
-    ->  Aim = best(Objective)
-    ;   Aim = frontier(Objectives)
-    ),
-    (   Setting = setting(_, Graph, _, _, _),
-        get_dict(radius, Graph, inf)
-    ->  Allowed = Effort
-    ;   Allowed is Effort // 20
-    ),
-    solve(Problem, Aim, Caps, Allowed, solved(Choices, Proof)),
-    findall(Plan, ( member(Nodes, Choices), once(assemble(Setting, Nodes, Plan)) ), Candidates),
-    (   Choices \== []
-    ->  unbeaten(Objectives, Candidates, Plans),
-        stated(Proof, Objectives, Stated),
-        Outcome = found(Plans, Stated)
-    ;   Proof == exact
-    ->  Outcome = over_limit
-    ;   Outcome = gave_up
-    ).
-
-stated(exact, _, optimal).
-stated(bound(Amount), Objectives, bound(Least)) :-
-    once(( member(Leading, [cost, risk, latency]), memberchk(Leading, Objectives) )),
-    in_units(Leading, Amount, Least).
-
-%   The search works on rounded weights and with tie-breaks, so it may bring a plan that another equals or beats.
-
-unbeaten(Objectives, Candidates, Plans) :-
-    map_list_to_pairs(ranking(Objectives), Candidates, Ranked),
-    keysort(Ranked, Sorted),
-    unbeaten_from(Sorted, [], Plans).
-
-ranking(Objectives, Plan, Point-Ties) :-
-    maplist(plan_figure(Plan), Objectives, Point),
-    maplist(plan_figure(Plan), [cost, risk, latency], Ties).
-
-plan_figure(plan(_, _, _, Figures), Objective, Figure) :-
-    objective_place(Objective, Place),
-    arg(Place, Figures, Figure).
-
-unbeaten_from([], _, []).
-unbeaten_from([([_|Point]-_)-Plan|Ranked], Front0, Plans) :-
-    (   outdone(Front0, Point)
-    ->  Plans-Front = Rest-Front0
-    ;   Plans = [Plan|Rest],
-        keep(Front0, Point, Front)
-    ),
-    unbeaten_from(Ranked, Front, Rest).
-
 %!  reachable(+W, +Job, +Policy, +Options, -Values:list) is det.
 %
 %   Values has value(Type, Fields, Home, Subject) for all that reads and adapters can give from the job's inputs.
@@ -230,7 +89,7 @@ unbeaten_from([([_|Point]-_)-Plan|Ranked], Front0, Plans) :-
 reachable(W, Job, Policy, Options, Values) :-
     put_dict(goals, Job, [], Aimless),
     prepare_job(W, Aimless, Policy, Options, Task),
-    subject_graph(Task, forward(inf), Graph),
+    subject_graph(Task, forward(inf, refused), Graph),
     op_table(Graph, Table),
     findall(offer(Id, 0, [], []), arg(Id, Table, _), Offers),
     live(Graph, Offers, _, Alive),

@@ -1,4 +1,4 @@
-:- module(goals, [prepare_job/5, ground_job/5, subject_graph/3, starting_values/2, has_choices/1]).
+:- module(goals, [prepare_job/5, ground_job/4, subject_graph/3, starting_values/2, has_choices/1]).
 
 /** <module> A job's goals, in order, as demands on a graph
 
@@ -61,14 +61,17 @@ starting_values(task(Job, _, _, Inputs), Values) :-
 
 %!  has_choices(+Task) is semidet.
 %
-%   What the job means depends on all that can be reached: which goal can supply a write, or where `all` is.
+%   What the job means depends on all that can be reached: which goal can supply another, or where `all` is.
 
 has_choices(task(Job, _, _, _)) :-
     get_dict(goals, Job, Goals),
     member(Goal, Goals),
-    (   \+ _{verb: get, follow: []} :< Goal
+    (   takes_results(Goal)
     ;   get_dict(at, Goal, all)
     ), !.
+
+takes_results(Goal) :-
+    \+ _{verb: get, follow: [], set: []} :< Goal.
 
 %!  subject_graph(+Task, +Mode, -Graph) is det.
 %
@@ -119,12 +122,12 @@ job_field(W, Job, Targets, Field) :-
         )
     ).
 
-%!  ground_job(+Task, +Mode, -Graph, -Answers, -Listing) is det.
+%!  ground_job(+Task, +Graph, -Answers, -Listing) is det.
 %
-%   Listing is the op that gives the job its rows, or `[]`. Throws failure(Why) if a goal cannot be met as it is worded.
+%   Add the goals to a subject_graph/3. Listing is the op that gives the job its rows, or `[]`. Throws failure(Why) if a
+%   goal cannot be met as it is worded.
 
-ground_job(Task, Mode, Graph, Answers, Listing) :-
-    subject_graph(Task, Mode, Graph),
+ground_job(Task, Graph, Answers, Listing) :-
     Task = task(Job, _, _, _),
     _{goals: Goals, each: Each} :< Job,
     (   Each == []
@@ -190,7 +193,7 @@ ground_goals([Goal|Goals], Task, Graph, Earlier0, Stage-Waiting0, Answers) :-
     Lane = lane(own(Name), World, Shared),
     (   Supplies == true,
         member(Later, Goals),
-        \+ _{verb: get, follow: [], set: []} :< Later
+        takes_results(Later)
     ->  Found = [Only],
         met(Name, result(Graph, Name, Lane, Only, Answer)),
         Own = [Answer]

@@ -1,6 +1,7 @@
 :- module(graph,
           [ new_graph/2, open_world/3, has_world/2, add_op/4, add_given/5, free_op/4, publish/4, admit/3,
-            transform/5, pool_offer/4, pool/3, offers/4, world_cells/4, offered/3, offer_fields/2, offer_has/2
+            transform/5, pool_offer/4, pool/3, offers/4, world_cells/4, offered/3, offer_fields/2, offer_has/2,
+            hub_offers/2
           ]).
 
 /** <module> Everything that one job could do, as a graph of operations and the values that they offer
@@ -23,14 +24,16 @@ and a Demand stands for the offers that can fill it, which are looked up only on
 Each subject has a world, so values about different subjects never meet. The world `[]` has the values that are about
 nobody, and every other may borrow from it.
 
-A graph grows in one of two modes. In forward(Cap), a value wakes each read that it completes the needs of, until the
-graph passes Cap and `too_big` is thrown. In backward(...), only the actions that scope.pl admits are added. Either way
-an op may turn out to be unreachable or forbidden; problem.pl settles that.
+A graph grows in one of two modes. In forward(Cap, Hub), a value wakes each read that it completes the needs of, until
+the graph passes Cap and `too_big` is thrown; if Hub is a number, a slot that more actions take is noted and wakes none.
+In backward(...), only the actions that scope.pl admits are added. Either way an op may turn out to be unreachable or
+forbidden; problem.pl settles that.
 
 The graph is a dict that is changed in place, and is restored by backtracking. It must never be copied.
 */
 
 :- use_module(library(assoc)).
+:- use_module('../lookups').
 :- use_module(index).
 :- use_module(values).
 
@@ -40,7 +43,8 @@ The graph is a dict that is changed in place, and is restored by backtracking. I
 
 new_graph(Settings, Graph) :-
     empty_assoc(Pools),
-    put_dict(_{count: 0, ops: [], free: 0, worlds: [], pools: Pools, radius: inf}, Settings, Graph),
+    Empty = _{count: 0, ops: [], free: 0, worlds: [], pools: Pools, radius: inf, hubs: [], whole: true},
+    put_dict(Empty, Settings, Graph),
     get_dict(w, Graph, W),
     (   starter(W, _, true)
     ->  new_world(Graph, [], none, World),
@@ -89,7 +93,7 @@ world_cells(Graph, Name, Cells, Borrowed) :-
     world(Graph, Name, world(_, Cells, _, Borrowed)).
 
 start(Graph, World, Free) :-
-    (   _{w: W, mode: forward(_)} :< Graph
+    (   _{w: W, mode: forward(_, _)} :< Graph
     ->  findall(Action, starter(W, Action, Free), Actions),
         maplist(fire(Graph, World), Actions)
     ;   true
@@ -100,7 +104,7 @@ start(Graph, World, Free) :-
 add_op(Graph, World, Op, Id) :-
     get_dict(count, Graph, Count),
     Id is Count + 1,
-    (   get_dict(mode, Graph, forward(Cap)),
+    (   get_dict(mode, Graph, forward(Cap, _)),
         Id > Cap
     ->  throw(too_big)
     ;   b_set_dict(count, Graph, Id),
@@ -135,7 +139,7 @@ give([gift(Output, Value, Views, Narrowed)|Gifts], Id, World, Graph) :-
     (   Name == [],
         get_dict(w, Graph, W),
         arg(1, Value, Type),
-        \+ subject_free(W, Type)
+        identifies(W, Type)
     ->  true
     ;   show(Views, Id, Output, Value, Cells, World, Graph),
         (   Narrowed = [gift(_, Item, _, _)]
@@ -166,24 +170,33 @@ fill([Slot|Slots], Offer, Cells, World, Graph) :-
     ),
     fill(Slots, Offer, Cells, World, Graph).
 
-first_offer(Graph, World, Slot, Offer, cell([Offer], Hooks, _), Hooks) :-
-    (   get_dict(mode, Graph, forward(Cap))
+first_offer(Graph, World, Slot, Offer, Cell, Hooks) :-
+    Cell = cell([Offer], Hooks, _),
+    (   get_dict(mode, Graph, forward(Cap, Hub))
     ->  get_dict(w, Graph, W),
-        (   hooks(W, Slot, Enrichments, Adapters)
-        ->  Hooks = hooks(Enrichments, Adapters, [])
-        ;   Hooks = []
-        ),
-        (   users(W, Slot, Users)
-        ->  length(Users, Count),
-            (   Count > Cap
+        (   takers(W, Slot, Count, Users, Known)
+        ->  (   integer(Hub),
+                Count > Hub
+            ->  Hooks = [],
+                get_dict(hubs, Graph, Hubs),
+                b_set_dict(hubs, Graph, [Cell|Hubs])
+            ;   Count > Cap
             ->  throw(too_big)
-            ;   World = world(_, Cells, _, Borrowed),
+            ;   Hooks = Known,
+                World = world(_, Cells, _, Borrowed),
                 wake(Users, Cells, Borrowed, World, Graph)
             )
-        ;   true
+        ;   Hooks = []
         )
     ;   Hooks = []
     ).
+
+%!  hub_offers(+Graph, -Offers) is det.
+
+hub_offers(Graph, Offers) :-
+    get_dict(hubs, Graph, Cells),
+    maplist(arg(1), Cells, Nested),
+    append(Nested, Offers).
 
 wake([], _, _, _, _).
 wake([Action-Slots|Users], Cells, Borrowed, World, Graph) :-
@@ -303,6 +316,11 @@ transform(Graph, Place, Offer, Action, Made) :-
     once(action(W, Action, op(What, [arg(Name, slot(Slot), Need, Uses)|Args], [Declared|Others], Weights))),
     result(What, W, JobFields, Offer, Declared, Result),
     Key = made(Action, Place, Result),
+    (   What = enrich(_, _),
+        pool(Graph, Key, [])
+    ->  room_for(Graph, Place, Offer, Result)
+    ;   true
+    ),
     pool_offer(Graph, Key, Offer, New),
     (   New == true
     ->  action_gifts(W, Action, [Result], Gifts),
@@ -325,6 +343,34 @@ result(enrich(_, Connection), W, JobFields, offer(_, _, [], Source), v(_, Provid
     include(matters(W, JobFields, Type), Added, Useful),
     Useful \== [],
     ord_union(Known, Useful, Fields).
+
+%   N enrichments of one record make 2^N values. Past a generous number, a record is completed only by one step or toward
+%   its fullest, and the graph is no longer whole. The pool `enriched` holds tally(Count, MostFields).
+
+room_for(Graph, Place, offer(Source, _, _, _), v(Type, Fields, Home)) :-
+    Key = enriched(Place, Type, Home),
+    length(Fields, Size),
+    (   pool(Graph, Key, [Tally])
+    ->  Tally = tally(Count, Most),
+        (   Count < 1100
+        ->  true
+        ;   Size > Most
+        ->  true
+        ;   get_dict(count, Graph, Last),
+            get_dict(ops, Graph, Ops),
+            Back is Last - Source,
+            nth0(Back, Ops, _-op(What, _, _, _)),
+            What \= enrich(_, _)
+        ->  true
+        ;   nb_set_dict(whole, Graph, false),
+            fail
+        ),
+        Next is Count + 1,
+        Larger is max(Most, Size),
+        setarg(1, Tally, Next),
+        setarg(2, Tally, Larger)
+    ;   pool_offer(Graph, Key, tally(1, Size), _)
+    ).
 
 matters(W, JobFields, Type, Field) :-
     (   memberchk(Field, JobFields)

@@ -1,6 +1,7 @@
 :- module(index,
-          [ build_index/1, sizes/3, action/3, users/3, hooks/4, starter/3, giver/4, completer/4, writer/3, relation/3,
-            type_slot/3, need_slot/3, gifts/3, action_gifts/4, field_is_read/3, tool_weights/2, tool_values/3
+          [ build_index/1, sizes/3, action/3, takers/5, starter/3, giver/4, completer/4, writer/3, relation/3,
+            type_slot/3, need_slot/3, gifts/3, action_gifts/4, field_is_read/3, tool_weights/2, tool_values/3,
+            stands_at/3
           ]).
 
 /** <module> A catalog, arranged so that a plan touches only the part that concerns it
@@ -11,8 +12,8 @@ op(What, Args, Values, Weights), as graph.pl describes.
 A Slot is the number of a need. Each type has three, for any value, list and page of it; a tool input that also asks
 for fields or a home has a refinement of one of those.
 
-  - users(W, Slot, Users): each is Action-OtherSlots, a plain read that needs Slot
-  - hooks(W, Slot, Enrichments, Adapters): the actions that can start from a value in Slot
+  - takers(W, Slot, Count, Users, Hooks): Users has Action-OtherSlots for each plain read that needs Slot. Hooks is `[]`,
+    or hooks(Enrichments, Adapters, []) for the actions that can start from a value in it. Count is how many in all.
   - starter(W, Action, Free): a read that needs nothing; Free is true if it gives something free of any subject
   - giver(W, Type, Connection, Action): a plain read or, at `[]`, an adapter that declares this type or its container
   - completer(W, Type, Connection, Action): an enrichment of this type; Connection is `[]` if it takes any home
@@ -24,11 +25,11 @@ for fields or a home has a refinement of one of those.
 :- use_module('../lookups').
 :- use_module(values).
 
-:- dynamic sizes/3, kind/4, refinement/5, action/3, users/3, hooks/4, starter/3, giver/4, completer/4, writer/3,
+:- dynamic sizes/3, kind/4, refinement/5, action/3, takers/5, starter/3, giver/4, completer/4, writer/3,
            relation/3, read_field/3, known_gifts/4.
 
 facts:workspace_fact(W, index:Fact) :-
-    member(Name/Arity, [ sizes/3, kind/4, refinement/5, action/3, users/3, hooks/4, starter/3, giver/4, completer/4,
+    member(Name/Arity, [ sizes/3, kind/4, refinement/5, action/3, takers/5, starter/3, giver/4, completer/4,
                          writer/3, relation/3, read_field/3, known_gifts/4
                        ]),
     functor(Fact, Name, Arity),
@@ -44,7 +45,7 @@ build_index(W) :-
                        trie_destroy(Seen)),
     keysort(Entries, Sorted),
     group_pairs_by_key(Sorted, Groups),
-    forall(member(Key-Members, Groups), note_group(Key, W, Members)),
+    forall(member(Slot-Takers, Groups), note_takers(W, Slot, Takers)),
     Counts = counts(Slots, Actions),
     assertz(sizes(W, Slots, Actions)).
 
@@ -58,12 +59,16 @@ next(Which, Counts, Width, First) :-
     Now is Last + Width,
     nb_setarg(Which, Counts, Now).
 
-note_group(users(Slot), W, Users) :-
-    assertz(users(W, Slot, Users)).
-note_group(hooks(Slot), W, Hooks) :-
-    findall(Action, member(enrich(Action), Hooks), Enrichments),
-    findall(Action, member(adapt(Action), Hooks), Adapters),
-    assertz(hooks(W, Slot, Enrichments, Adapters)).
+note_takers(W, Slot, Takers) :-
+    length(Takers, Count),
+    findall(User, member(read(User), Takers), Users),
+    (   same_length(Users, Takers)
+    ->  Hooks = []
+    ;   findall(Action, member(enrich(Action), Takers), Enrichments),
+        findall(Action, member(adapt(Action), Takers), Adapters),
+        Hooks = hooks(Enrichments, Adapters, [])
+    ),
+    assertz(takers(W, Slot, Count, Users, Hooks)).
 
 entry(Scribe, Entry) :-
     Scribe = scribe(W, _, _),
@@ -76,10 +81,7 @@ entry(Scribe, Entry) :-
         fail
     ;   \+ memberchk(input(_, _, _, _, [from_job]), Inputs),
         Outputs \== [],
-        (   connection(W, _, Connector)
-        ->  connection(W, Connection, Connector)
-        ;   Connection = Connector
-        ),
+        stands_at(W, Connector, Connection),
         tool_values(Outputs, Connection, Values),
         tool_weights(Figures, Weights),
         read_op(Traits, Tool, Connection, Inputs, What, Taken),
@@ -148,11 +150,11 @@ action_entry(scribe(W, Counts, _), Op, Entry) :-
     Op = op(What, Args, Values, _),
     placed(What, W, Action, Args, Values, Entry).
 
-placed(read(_, Connection), W, Action, Args, Values, users(Slot)-(Action-Others)) :-
+placed(read(_, Connection), W, Action, Args, Values, Slot-read(Action-Others)) :-
     note_giver(Values, W, Connection, Action),
     (   Args == []
     ->  (   member(v(Type, _, _), Values),
-            subject_free(W, Type)
+            \+ identifies(W, Type)
         ->  assertz(starter(W, Action, true))
         ;   assertz(starter(W, Action, false))
         ),
@@ -161,11 +163,11 @@ placed(read(_, Connection), W, Action, Args, Values, users(Slot)-(Action-Others)
         sort(Repeated, Slots),
         select(Slot, Slots, Others)
     ).
-placed(enrich(_, _), W, Action, [arg(_, slot(Slot), need(Type, _, Place, _), _)|_], _, hooks(Slot)-enrich(Action)) :-
+placed(enrich(_, _), W, Action, [arg(_, slot(Slot), need(Type, _, Place, _), _)|_], _, Slot-enrich(Action)) :-
     item(Type, Id),
     place_connection(Place, Connection),
     assertz(completer(W, Id, Connection, Action)).
-placed(adapt(_, _), W, Action, [arg(_, slot(Slot), _, _)], Values, hooks(Slot)-adapt(Action)) :-
+placed(adapt(_, _), W, Action, [arg(_, slot(Slot), _, _)], Values, Slot-adapt(Action)) :-
     note_giver(Values, W, [], Action).
 
 arg_slots([], []).
@@ -190,6 +192,16 @@ note_writer(W, Tool, Inputs, Outputs) :-
             Repeated),
     sort(Repeated, Types),
     forall(member(Type, Types), assertz(writer(W, Type, Tool))).
+
+%!  stands_at(+W, +Connector, ?Connection) is nondet.
+%
+%   As instance/3, but dormant connectors count too.
+
+stands_at(W, Connector, Connection) :-
+    (   connection(W, _, Connector)
+    ->  connection(W, Connection, Connector)
+    ;   Connection = Connector
+    ).
 
 %!  tool_values(+Outputs, +Connection, -Values) is det.
 

@@ -45,7 +45,7 @@ extend(Graph, Lane, Kinds, Offer-Slots) :-
     get_dict(w, Graph, W),
     findall(Action,
             ( member(Slot, Slots),
-              hooks(W, Slot, Enrichments, Adapters),
+              takers(W, Slot, _, _, hooks(Enrichments, Adapters, _)),
               member(Kind-Actions, [enrich-Enrichments, adapt-Adapters]),
               memberchk(Kind, Kinds),
               member(Action, Actions)

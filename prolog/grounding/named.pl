@@ -66,6 +66,7 @@ supplied(Graph, Goal, Eligible, Open, Supply) :-
     partition(called(From), Eligible, Preferred, Others),
     (   member(Suppliers, [Preferred, Others]),
         member(Way, [itself, key, adapted]),
+        \+ Way-Need = adapted-need(_, _, usable_at(_), _),      % a draft has no home
         maplist(prepare(Way, Graph), Suppliers),
         convlist(supplier(Graph, Way, Need), Suppliers, Found),
         Found \== []

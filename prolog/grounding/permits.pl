@@ -9,6 +9,7 @@ Rules is rules(W, Policy, Strict, Options), where Strict is false if policy cann
 :- use_module('../facts').
 :- use_module('../lookups').
 :- use_module('../policy').
+:- use_module(index).
 :- use_module(values).
 
 %!  job_rules(+W, +Policy, +Options, -Rules) is det.
@@ -30,10 +31,7 @@ name_connection(Connection, rules(W, Policy0, _, Options), Rules) :-
 tool_at(Rules, Tool, Connection) :-
     Rules = rules(W, _, _, _),
     once(tool(W, Tool, Connector, _, _, _, _, _)),
-    (   connection(W, _, Connector)
-    ->  connection(W, Connection, Connector)
-    ;   Connection = Connector
-    ),
+    stands_at(W, Connector, Connection),
     tool_permitted(Rules, Tool, Connection).
 
 %!  tool_permitted(+Rules, +Tool, +Connection) is semidet.

@@ -52,9 +52,11 @@ narrow_radius(Graph, Radius) :-
     ).
 
 nearest(Heap0, Walk, Room, Actions0, Actions, Radius) :-
-    Walk = walk(_, Reach, _, _, _),
+    Walk = walk(_, Reach, _, _, Marks),
     (   get_from_heap(Heap0, Distance-Action, Needs, Heap1)
-    ->  (   Reach = within(_, Farthest),
+    ->  (   \+ arg(Action, Marks, Distance)
+        ->  nearest(Heap1, Walk, Room, Actions0, Actions, Radius)
+        ;   Reach = within(_, Farthest),
             ( Room =< 0 ; Distance @> Farthest )
         ->  Actions-Radius = Actions0-Distance
         ;   Room =< 0
@@ -70,29 +72,49 @@ want(Walk, Distance, Need, Heap0, Heap) :-
     Walk = walk(W, _, Held, Seen, _),
     (   trie_insert(Seen, Need),
         \+ ( member(Value, Held), view(W, Value, Field, _), meets(W, Field, Value, Need) )
-    ->  Need = need(Type, _, Place, _),
+    ->  Need = need(Type, Fields, Place, _),
         item(Type, Id),
-        findall(Action, server(W, Seen, Id, Place, Action), Actions),
-        foldl(queue(Walk, Distance), Actions, Heap0, Heap)
+        (   Place == any
+        ->  Home = any
+        ;   arg(1, Place, Connection),
+            Home = at(Connection)
+        ),
+        findall(Server, server(Walk, Id, Fields, Home, Server), Servers),
+        foldl(queue(Walk, Distance), Servers, Heap0, Heap)
     ;   Heap = Heap0
     ).
 
-%   An action is first met from its nearest need, since needs are visited in the order of their distance.
+%   Marks has the least distance so far of each action. One whose record lacks a field is an enrichment farther off.
 
-queue(walk(W, Reach, _, _, Marks), Near, Action, Heap0, Heap) :-
+queue(walk(W, Reach, _, _, Marks), Near, server(Action, Type, Fillers), Heap0, Heap) :-
     arg(Action, Marks, Mark),
-    (   var(Mark)
-    ->  Mark = queued,
-        once(action(W, Action, op(What, Args, _, Weights))),
-        (   Reach = within(Measure, _)
-        ->  arg(Measure, Weights, Own),
-            Distance is Near + Own
-        ;   Distance = 0
+    (   \+ ( nonvar(Mark), Mark =< Near ),
+        once(action(W, Action, op(What, Args, Values, Weights))),
+        (   What = read(_, _),
+            Fillers \== []
+        ->  findall(Detour, detour(Values, Type, Fillers, Detour), Detours),
+            min_list(Detours, Extra)
+        ;   Extra = 0
         ),
+        weight(Reach, Weights, Own),
+        Distance is Near + Own + Extra,
+        \+ ( nonvar(Mark), Mark =< Distance )
+    ->  setarg(Action, Marks, Distance),
         further_needs(What, Args, Needs),
         add_to_heap(Heap0, Distance-Action, Needs, Heap)
     ;   Heap = Heap0
     ).
+
+weight(whole, _, 0).
+weight(within(Measure, _), Weights, Weight) :-
+    arg(Measure, Weights, Weight).
+
+detour(Values, Type, Fillers, Detour) :-
+    member(v(Given, Provides, _), Values),
+    item(Given, Type),
+    findall(Least, ( member(Field-Least, Fillers), \+ memberchk(Field, Provides) ), Lacking),
+    \+ memberchk(none, Lacking),
+    max_list([0|Lacking], Detour).
 
 %   An enrichment's record is the very value that was wanted.
 
@@ -103,31 +125,50 @@ further_needs(What, Args, Needs) :-
     ),
     maplist(arg(3), Others, Needs).
 
-server(W, Seen, Wanted, Place, Action) :-
-    (   Place == any
-    ->  Home = any
-    ;   arg(1, Place, Connection),
-        Home = at(Connection)
-    ),
-    source_type(W, Seen, Wanted, Home, Type),
-    (   giver(W, Type, Connection, Action)
-    ;   ancestor(W, Type, Completed),
+%   A server is server(Action, Type, Fillers). Fillers has Field-Weight for each field that is needed of the Type that
+%   it gives: the least weight of an enrichment that adds the field, or `none`.
+
+server(walk(W, Reach, _, Seen, _), Wanted, Needed, Home, server(Action, Type, Fillers)) :-
+    source_type(W, Seen, Wanted, Needed, Home, Type-Fields),
+    (   maplist(filler(W, Reach, Type, Home), Fields, Fillers),
+        ignore(Home = at(Connection)),
+        giver(W, Type, Connection, Action)
+    ;   Fillers = [],
+        ancestor(W, Type, Completed),
         trie_insert(Seen, completed(Completed, Home)),
-        (   completer(W, Completed, Connection, Action)
-        ;   Home \== any,
-            completer(W, Completed, [], Action)
-        )
+        completes(W, Completed, Home, Action)
     ).
 
-%   A value of Type can be used as a Wanted, or has a key that can.
+completes(W, Type, any, Action) :-
+    completer(W, Type, _, Action).
+completes(W, Type, at(Home), Action) :-
+    member(Connection, [Home, []]),
+    completer(W, Type, Connection, Action).
 
-source_type(W, Seen, Wanted, Home, Type) :-
-    trie_insert(Seen, Wanted-Home),
-    (   Type = Wanted
+filler(W, Reach, Type, Home, Field, Field-Least) :-
+    findall(Weight,
+            ( ancestor(W, Type, Completed),
+              completes(W, Completed, Home, Action),
+              action(W, Action, op(_, _, [v(_, Provides, _)|_], Weights)),
+              memberchk(Field, Provides),
+              weight(Reach, Weights, Weight)
+            ),
+            Found),
+    (   min_list(Found, Weight)
+    ->  Least = Weight
+    ;   Least = none
+    ).
+
+%   A Type with Fields can be used as a Wanted with Needed, or has a key that can.
+
+source_type(W, Seen, Wanted, Needed, Home, Source) :-
+    trie_insert(Seen, source(Wanted, Needed, Home)),
+    (   Source = Wanted-Needed
     ;   (   type(W, Other, Wanted, _, _, _)
-        ;   keyed_by(W, Wanted, Other)
+        ;   Needed == [],
+            keyed_by(W, Wanted, Other)
         ),
-        source_type(W, Seen, Other, Home, Type)
+        source_type(W, Seen, Other, Needed, Home, Source)
     ).
 
 keyed_by(W, Type, Record) :-

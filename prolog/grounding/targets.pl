@@ -100,7 +100,8 @@ fixed_reads(Rules, Goal, Connection, Targets) :-
     findall(Tool-Connection,
             ( (   Named \== []
               ->  Tool = Named
-              ;   tool(W, Tool, _, read, _, Outputs, _, _),
+              ;   ignore(( nonvar(Connection), connector_at(W, Connection, Connector) )),
+                  tool(W, Tool, Connector, read, _, Outputs, _, _),
                   once(gives(W, Outputs, Type))
               ),
               tool(W, Tool, _, read, _, _, _, Traits),
@@ -109,6 +110,12 @@ fixed_reads(Rules, Goal, Connection, Targets) :-
               tool_at(Rules, Tool, Connection)
             ),
             Targets).
+
+connector_at(W, Connection, Connector) :-
+    (   connection(W, Connection, Own)
+    ->  Connector = Own
+    ;   Connector = Connection
+    ).
 
 %!  related_reads(+Rules, +Relationship, -Targets) is det.
 
@@ -123,10 +130,7 @@ related_reads(Rules, Relationship, Targets) :-
 listing_read(Rules, each(Kind, Type, Connection), Op, v(Item, Fields, Home)) :-
     Rules = rules(W, _, _, _),
     memberchk(Kind-Role, [list-all, changed-changed]),
-    (   connection(W, Connection, Connector)
-    ->  true
-    ;   Connector = Connection
-    ),
+    connector_at(W, Connection, Connector),
     findall(rank(Cost, Hazard, Latency, Tool)-op(read(Tool, Connection), [], Values, Weights),
             ( tool(W, Tool, Connector, read, Inputs, Outputs, Figures, Traits),
               memberchk(listing(Role), Traits),

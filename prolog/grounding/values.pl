@@ -1,5 +1,5 @@
 :- module(values,
-          [ view/4, meets/4, input_need/5, subject_free/2, given_fields/4, required_fields/3,
+          [ view/4, meets/4, input_need/5, given_fields/4, required_fields/3,
             adapted_fields/3, adapter_reads/4, added_fields/5, sent/5
           ]).
 
@@ -71,16 +71,6 @@ input_need(W, Connection, Outputs, input(_, Type, Fields, _, _), need(Type, Fiel
         sort(Ids, Of)
     ;   Of = []
     ).
-
-%!  subject_free(+W, +Type) is semidet.
-%
-%   A Type that no input led to can still meet a need, because it identifies nobody.
-
-subject_free(W, Type) :-
-    item(Type, Id),
-    once(type(W, Id, _, _, Keys, Traits)),
-    Keys == [],
-    \+ memberchk(identifier, Traits).
 
 %!  given_fields(+W, +Type, +Declared, -Fields) is det.
 %

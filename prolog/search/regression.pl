@@ -54,7 +54,7 @@ search(Heap0, Seen0, Search, Deadline, Front, Plans, End) :-
             (   Wanted == best
             ->  Later-End = []-done
             ;   length(Taken, Steps),
-                Proof is 300 + 250 * Steps,
+                Proof is 1000 + 700 * Steps,
                 charge(Deadline, Proof),
                 judged(Wanted, Latency, Bounds, Point),
                 keep(Front, Point, Advanced),
@@ -65,6 +65,10 @@ search(Heap0, Seen0, Search, Deadline, Front, Plans, End) :-
         ;   state(Open, Sets, Tails, Amounts),
             is_new(Sets, [Sum, Latency|Tails], Strict, Seen0, Seen)
         ->  expand(Open, Label, Taken, Search, Front, Heap1, Heap),
+            heap_size(Heap1, Before),
+            heap_size(Heap, After),
+            Upkeep is 120 * (After - Before),       % labels take memory, and collecting that is no inference
+            charge(Deadline, Upkeep),
             search(Heap, Seen, Search, Deadline, Front, Plans, End)
         ;   search(Heap1, Seen0, Search, Deadline, Front, Plans, End)
         )

@@ -98,12 +98,18 @@ searched(frontier(Objectives), Problem, Caps, Effort, Solved) :-
     ),
     Method = method(sum, [Leading, detours], Timed, Judged, frontier(Timed, Risky)),
     attempt(Method, Problem, Caps, Effort, Plans, Proof),
-    (   Plans == [],
-        Proof \== exact
-    ->  fallback(Leading, Problem, Caps, Proof, solved(Greedy, _)),
-        Solved = solved(Greedy, Proof)
-    ;   Solved = solved(Plans, Proof)
+    (   Proof == exact
+    ->  Solved = solved(Plans, exact)
+    ;   Little is Effort // 16,
+        maplist(corner(Problem, Caps, Little), Objectives, Corners),
+        append([Plans|Corners], All),
+        Solved = solved(All, Proof)
     ).
+
+%   An unfinished frontier still shows its whole span: the best plan on each objective.
+
+corner(Problem, Caps, Effort, Objective, Plans) :-
+    searched(best(Objective), Problem, Caps, Effort, solved(Plans, _)).
 
 among(Item, List, Among) :-
     (   memberchk(Item, List)
@@ -124,7 +130,7 @@ best(Objective, Problem, Caps, Effort, Solved) :-
     Problem = problem(_, Nodes),
     (   \+ memberchk(latency-_, Caps),
         once(( member(node(_, _, Op), Nodes), \+ measure(latency, Op, 0) )),
-        Little is min(Effort, 150_000),
+        Little is min(Effort, 400_000),
         attempt(method(sum, [Objective, Second], true, [detours], best), Problem, Caps, Little, Plans, exact)
     ->  Solved = solved(Plans, exact)
     ;   Caps == []
@@ -140,14 +146,15 @@ best(Objective, Problem, Caps, Effort, Solved) :-
 
 least_sum(Summed, Problem, Effort, solved([Plan], Proof)) :-
     arranged(scale(Summed, false, []), true, Problem, Space, Unit),
-    Little is min(Effort, 150_000),
+    Little is min(Effort, 400_000),
     deadline(Little, Space, Soon),
     regress(Space, quest(sum, true, caps(inf, []), best), Soon, Found, End),
     (   End = stopped(Bound0)
     ->  Summed = [Objective|_],
         greedy_plan(Problem, Space, Objective, Greedy),
         sum_of(Summed, Problem, Greedy, Ceiling),
-        deadline(Effort, Space, Deadline),
+        Third is Effort // 3,       % nearly all its inferences work on wide sets
+        deadline(Third, Space, Deadline),
         branch_and_bound(Space, Deadline, Ceiling, Better, Later),
         (   Better = [Nodes]
         ->  in_order(Nodes, Plan)
