@@ -84,8 +84,9 @@ def deploy(
 
 def _list(deployments: Sequence[Deployed]) -> None:
     width = max((len(each.name) for each in deployments), default=0)
-    for each in deployments:
+    for each in sorted(deployments, key=lambda each: each.name):
+        change = "off" if each.change == "refused" and not each.id else each.change
         pool = f" ({each.pool})" if each.pool else ""
-        say((each.name.ljust(width + 2), NAME), (each.change, _STYLES.get(each.change, QUIET)), pool)
+        say((each.name.ljust(width + 2), NAME), (change, _STYLES.get(change, QUIET)), pool)
         for line in each.details:
             say((line, _STYLES.get(line[:1], QUIET)), indent=4)

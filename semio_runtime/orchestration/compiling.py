@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
+from dataclasses import replace
 from inspect import Parameter, Signature
 from pathlib import Path
 from threading import Event
@@ -15,7 +16,7 @@ from prefect.utilities.callables import ParameterSchema
 from semio_runtime.execution import Order
 from semio_runtime.model.base import Json, suggestion
 from semio_runtime.model.certificates import Certificate
-from semio_runtime.model.errors import InputError, SemioError
+from semio_runtime.model.errors import InputError, SemioError, SetupError
 from semio_runtime.model.results import Result
 from semio_runtime.orchestration.connecting import connected, within_run
 from semio_runtime.orchestration.forms import job_form, parameter_name
@@ -129,11 +130,17 @@ def _run(order: Order, stepper: Stepper) -> Result:
         **FLOW_OPTIONS,
     )
     flow.root, flow.stored = order.workspace.root, stored
+    trouble: list[str] = []
     try:
-        state = flow(return_state=True)
+        flow(return_state=True)
+    except SemioError:
+        raise
+    except Exception as error:
+        # The body returns its own errors, so this one is Prefect's. What the run did must still reach the caller.
+        trouble.append(f"The Prefect server could not be told of the run ({type(error).__name__}).")
     finally:
         returned.set()
     ending = endings[0] if endings else Ending()
     if ending.error or not ending.result:
-        raise ending.error or SemioError(f"Prefect did not start the run, which is {state.name}.")
-    return ending.result
+        raise ending.error or SetupError(" ".join([*trouble, "Prefect did not start the run, so nothing was done."]))
+    return replace(ending.result, notes=(*ending.result.notes, *trouble))

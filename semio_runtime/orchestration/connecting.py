@@ -140,3 +140,4 @@ _events = _EventRoute()
 for _handler in logging.getLogger().handlers:
     if isinstance(_handler, PrefectConsoleHandler):
         _handler.addFilter(lambda record: not (_quiet.get() and record.name.startswith("prefect")))
+logging.getLogger(EventsWorker.__name__).addFilter(lambda record: "Still processing" not in str(record.msg))

@@ -40,7 +40,7 @@ _ANCHOR = (2024, 1, 1)
 def deploy(site: Site, pool: str | None, jobs: Sequence[str]) -> list[Deployed]:
     workspace = site.workspace
     for job in jobs:
-        if job not in (*workspace.jobs, RUN_GOAL):
+        if job not in (*workspace.jobs, *workspace.unconnected, RUN_GOAL):
             raise InputError(f"There is no job named {job}.{suggestion(job, workspace.jobs)}")
     try:
         default = WorkPool(name=pool) if pool else None
@@ -65,7 +65,7 @@ def deploy(site: Site, pool: str | None, jobs: Sequence[str]) -> list[Deployed]:
 
 def declared(workspace: Workspace) -> list[Deployment]:
     """Those of deployments/, one for each job under the job's own name, and `run-goal`."""
-    plain = [Deployment(name=job, job=job) for job in (*workspace.jobs, RUN_GOAL)]
+    plain = [Deployment(name=job, job=job) for job in (*workspace.jobs, *workspace.unconnected, RUN_GOAL)]
     return list({(each.job, each.name): each for each in (*plain, *workspace.deployments)}.values())
 
 
@@ -100,12 +100,15 @@ class Registry:
         report: dict[str, Any] = {"name": f"{deployment.job}/{deployment.name}", "pool": pool}
         if found and found.work_pool_name and not pool:
             return Deployed(**report | {"pool": found.work_pool_name}, change="left on its pool")
+        before = pinned(self._site.store, found.version) if found else None
         try:
             certificate = self._certificate(deployment)
-        except (NoPlan, Rejected) as error:
+        except (NoPlan, Rejected, DefinitionError) as error:
+            # It keeps its plan, which each run checks again. A schedule that the file turns off must still go off.
+            if before and deployment.job in self._site.workspace.jobs:
+                self._upsert(deployment, before)
             kept = str(found.id) if found else None
             return Deployed(**report, change="refused", id=kept, details=tuple(str(error).splitlines()))
-        before = pinned(self._site.store, found.version) if found else None
         details = _diff(before.plan, certificate.plan) if before and certificate else ()
         return Deployed(
             **report,
@@ -156,8 +159,9 @@ class Registry:
 
     def _certificate(self, deployment: Deployment) -> Certificate | None:
         site = self._site
-        if (job := site.workspace.jobs.get(deployment.job)) is None:
+        if deployment.job == RUN_GOAL and RUN_GOAL not in site.workspace.jobs:
             return None
+        job = site.workspace.job(deployment.job)
         if deployment.job not in self._certificates:
             certificate = certify(
                 site.workspace, site.planner, site.planner.plan(job, runnable=True), site.store.keyring
@@ -249,4 +253,4 @@ def _outline(plan: Plan) -> list[str]:
         }
         arguments = ", ".join(f"{name}={source}" for name, source in sources.items())
         lines.append(f"{step.id}: {step.tool}({arguments}){f' at {step.connection}' if step.connection else ''}")
-    return [*lines, f"{plan.cost:g} credits a row"]
+    return [*lines, f"credits a row: {plan.cost:g}"]

@@ -126,7 +126,7 @@ def _shape(type_id: str, catalog: Catalog, fields: tuple[str, ...] | None = None
     for ancestor in reversed(list(catalog.lineage(type_id))):
         rules |= catalog.types[ancestor].definition
     if kind.properties:
-        shown = {}
+        shown: dict[str, Form] = {}
         for name, each in kind.properties.items():
             own = _shape(each.type, catalog) if each.type and _is_plain(each.type, catalog) else _widget(rules, name)
             if own and (fields is None or name in fields):

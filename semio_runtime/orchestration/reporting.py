@@ -9,6 +9,7 @@ from contextvars import copy_context
 from uuid import UUID
 
 from prefect.client.orchestration import get_client
+from prefect.exceptions import PrefectHTTPStatusError
 from prefect.logging import get_run_logger
 
 from semio_runtime.model.base import Json
@@ -38,6 +39,7 @@ class RunPage:
         self._progress_id: str | None = None
         self._progress: tuple[int, int | None] = (0, None)
         self._shown: tuple[int, int | None] | None = None
+        self._unreachable = False
         self.cancelled = False
 
     def add(self, name: str, description: str, markdown: Callable[[], str]) -> None:
@@ -64,10 +66,14 @@ class RunPage:
         threading.Thread(target=copy_context().run, args=[watch], name="semio-watch", daemon=True).start()
         try:
             yield
+        except BaseException:
+            # The process may be about to end, with no time to send anything later.
+            self._returned = None
+            raise
         finally:
             ended.set()
-            if self._returned:
-                self._sender.submit(self._returned.wait)
+        if self._returned:
+            self._sender.submit(self._returned.wait)
 
     def close(self) -> None:
         # Nobody has watched a direct call that ends before its first tick.
@@ -77,9 +83,13 @@ class RunPage:
 
     def _send(self, name: str, request: Callable[[], object]) -> None:
         def attempt() -> None:
+            if self._unreachable:
+                return
             try:
                 request()
             except Exception as error:
+                # Prefect's client has by now tried for a minute, and would do so again for each artifact.
+                self._unreachable = not isinstance(error, PrefectHTTPStatusError)
                 self._logger.warning("The %s artifact could not be saved: %s.", name, type(error).__name__)
 
         _unsent.add(sending := self._sender.submit(copy_context().run, attempt))

@@ -1,0 +1,302 @@
+"""`semio serve` on the server that it starts. Most of the tests share one."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+from datetime import UTC, datetime
+from importlib.resources import files
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.audit import Audit, audit
+from tests.support.browser import chromium_page
+from tests.support.prefect_api import eventually, files_holding
+from tests.support.processes import descendants, living
+from tests.support.serving import SEMIO, semio_serve
+from tests.support.workspaces import add_leads, make_workspace
+
+INVOICE = "invoice_lead/invoice_lead"
+FLAGSHIP = (files("semio_runtime") / "flows" / "invoice_lead.yaml").read_text()
+JOBS = {
+    "guarded": FLAGSHIP.replace("id: invoice_lead", "id: guarded") + "policy: {approval: {over: {USD: 5}}}\n",
+    "hasty": FLAGSHIP.replace("id: invoice_lead", "id: hasty")
+    + "policy: {approval: {effects: [create], expires_hours: 0.0003}}\n",
+    "forbidden": FLAGSHIP.replace("id: invoice_lead", "id: forbidden") + "policy: {effects: read}\n",
+    "find_lead": "{id: find_lead, inputs: {email: core.email@1}, goals: {lead: {get: crm.lead@1, at: salesforce}}}",
+}
+SCHEDULE = """
+deployments:
+  - name: often
+    job: find_lead
+    paused: true
+    tags: [sample]
+    parameters: {email: scheduled@example.com}
+    schedule: {interval: 4, timezone: Europe/Paris}
+  - {name: alone, job: find_lead, concurrency_limit: {limit: 1, collision_strategy: CANCEL_NEW}}
+"""
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory, shared_sandbox):
+    root = tmp_path_factory.mktemp("served")
+    (root / "deployments").mkdir()
+    (root / "deployments" / "often.yaml").write_text(SCHEDULE)
+    policy = {"connections": {"salesforce": {"clear": ["email"]}}}
+    make_workspace(root, shared_sandbox.url, jobs=JOBS, policy=policy, connections={"stripe": {"concurrency": 2}})
+    return root
+
+
+@pytest.fixture(scope="module")
+def served(root):
+    with semio_serve(root) as running:
+        yield running
+
+
+@pytest.fixture
+def api(served):
+    return served.api
+
+
+@pytest.fixture
+def leaks(root):
+    return lambda value: files_holding(value, root / ".semio") + [value] * (value in (root / "serve.log").read_text())
+
+
+def posts(sandbox):
+    return len(sandbox.control.requests("stripe", "POST"))
+
+
+def runs_of(served):
+    """The processes of runs: the children of the runner, which is a child of `semio serve`."""
+    below = descendants(served.process.pid)
+    return [pid for child in below for pid in descendants(child)]
+
+
+def test_every_job_is_a_deployment_unless_it_has_no_plan(served, api):
+    assert {INVOICE, "find_lead/find_lead", "find_lead/often", "run-goal/run-goal"} <= served.deployments.keys()
+    refused = served.deployments["forbidden/forbidden"]
+    assert (refused["change"], refused["id"]) == ("refused", None)
+    assert "Forbidden" in " ".join(refused["details"])
+    deployment = api.deployment(INVOICE)
+    assert deployment["version"] == served.deployments[INVOICE]["certificate"]
+    assert deployment["parameter_openapi_schema"]["properties"]["email"]["description"]
+
+
+def test_the_form_starts_a_run_that_ends_with_its_receipt(served, api, new_rows, sandbox, leaks):
+    [row] = rows = new_rows()
+    with chromium_page() as page:
+        page.goto(f"{served.url}/v2/deployments/deployment/{api.deployment(INVOICE)['id']}/run")
+        for name, value in row.items():
+            page.get_by_label(name.capitalize()).first.fill(value)
+        page.get_by_role("button", name="Submit").click()
+        page.get_by_role("link", name="View run").click()
+        expect(page.get_by_text("Completed").first).to_be_visible()
+        page.get_by_role("tab", name="Artifacts").click()
+        page.get_by_text("invoice-lead-receipt").first.click()
+        expect(page.get_by_role("paragraph").filter(has_text="against an estimate of")).to_be_visible()
+    assert audit(sandbox, "stripe", rows) == Audit()
+    assert not leaks(row["email"]) + leaks(row["reference"])
+
+
+def test_a_schedule_fires(served, api, sandbox, leaks):
+    add_leads(sandbox, "scheduled@example.com")
+    deployment = api.deployment("find_lead/often")["id"]
+    api.call("POST", f"/deployments/{deployment}/resume_deployment")
+    wanted = {"flow_runs": {"deployment_id": {"any_": [deployment]}, "state": {"type": {"any_": ["COMPLETED"]}}}}
+    try:
+        run = eventually(lambda: api.call("POST", "/flow_runs/filter", wanted))[0]
+    finally:
+        api.call("POST", f"/deployments/{deployment}/pause_deployment")
+    assert run["auto_scheduled"]
+    with chromium_page() as page:
+        page.goto(f"{served.url}/v2/runs/flow-run/{run['id']}")
+        expect(page.get_by_text("Completed").first).to_be_visible()
+        expect(page.get_by_text("often").first).to_be_visible()
+    assert not leaks("scheduled@example.com")
+
+
+def test_nothing_typed_rests_in_clear_even_if_the_run_never_starts(api, leaks):
+    deployment = api.deployment("find_lead/find_lead")["id"]
+    later = {"type": "SCHEDULED", "state_details": {"scheduled_time": "2099-01-01T00:00:00Z"}}
+    wrapped = {"__prefect_kind": "json", "value": '"planted-2@example.com"'}
+    waiting = api.trigger(INVOICE, {"email": "planted-1@example.com", "description": wrapped}, state=later)
+    api.call("PATCH", f"/flow_runs/{waiting}", {"parameters": {"email": "planted-3@example.com"}})
+    api.set_state(waiting, "CANCELLING")
+    assert api.wait(waiting)["type"] == "CANCELLED"
+
+    api.call("PATCH", f"/deployments/{deployment}", {"parameters": {"email": "planted-4@example.com"}})
+    schedule = {"schedule": {"cron": "0 0 1 1 *"}, "active": False, "parameters": {"email": "planted-5@example.com"}}
+    api.call("POST", f"/deployments/{deployment}/schedules", [schedule])
+
+    invalid = {"email": "planted-6", "amount": "planted-7", "currency": "USD", "description": "x", "reference": "x"}
+    assert "amount" in api.wait(api.trigger(INVOICE, invalid))["message"]
+    assert "Did you mean email?" in api.wait(api.trigger(INVOICE, {"emial": "planted-8"}))["message"]
+    assert not leaks("planted-")
+
+
+def test_a_concurrency_limit_holds(api, new_rows, sandbox):
+    asked = {"email": new_rows()[0]["email"]}
+    sandbox.control.latency(1000)
+    runs = [api.trigger("find_lead/alone", asked) for _ in range(2)]
+    assert [api.wait(run)["type"] for run in runs] == ["COMPLETED", "CANCELLED"]
+
+
+def test_other_sites_cannot_call_the_api(api):
+    assert api.http.get("/health", headers={"Origin": "http://example.com"}).status_code == 403
+    assert api.http.get("/health", headers={"Host": "example.com"}).status_code == 403
+    assert api.http.get("/health").status_code == 200
+
+
+def test_run_goal_looks_up_and_never_writes(api, new_rows, sandbox, leaks):
+    [row] = new_rows()
+    asked = {"have": "core.email@1", "value": row["email"], "want": "crm.lead@1"}
+    run = api.complete("run-goal/run-goal", asked)
+    assert "company Co 0" in api.pages(run)["results"]
+    assert not posts(sandbox)
+    assert not leaks(row["email"])
+
+
+def test_semio_run_uses_the_workspaces_server(root, api, new_rows):
+    environment = {name: value for name, value in os.environ.items() if name != "PREFECT_API_URL"}
+    command = [SEMIO, "run", "find_lead", "--set", f"email={new_rows()[0]['email']}", "--json"]
+    output = subprocess.run(command, cwd=root, env=environment, capture_output=True, check=True).stdout
+    assert api.run(json.loads(output)["receipt"]["run"])["state_type"] == "COMPLETED"
+
+
+def test_cancel_stops_writes_within_two_seconds_and_retry_finishes(api, new_rows, sandbox):
+    rows = new_rows(30)
+    sandbox.control.latency(100)
+    run = api.trigger(INVOICE, {"rows": rows})
+    eventually(lambda: posts(sandbox))
+    api.set_state(run, "CANCELLING")
+    time.sleep(2)
+    made = posts(sandbox)
+    assert api.wait(run)["type"] == "CANCELLED"
+    assert posts(sandbox) == made
+    assert audit(sandbox, "stripe", rows).missing_rows
+    assert "Cancelled" in api.pages(run)["receipt"]
+
+    sandbox.control.latency(0)
+    api.retry(run)
+    assert api.wait(run)["type"] == "COMPLETED"
+    assert api.pages(run)["progress"] == 100
+    assert audit(sandbox, "stripe", rows) == Audit()
+
+
+def test_after_kill_9_a_retry_gives_the_right_result(served, root, api, new_rows, sandbox):
+    from semio_runtime import Semio
+    from semio_runtime.store import Filter
+
+    rows = new_rows()
+    eventually(lambda: not runs_of(served))
+    sandbox.control.fault("delay_after", "stripe", "POST", "*/invoiceitems", seconds=3)
+    run = api.trigger(INVOICE, rows[0])
+    eventually(lambda: sandbox.control.records("stripe", "invoiceitem"))
+    [process] = runs_of(served)
+    os.kill(process, signal.SIGKILL)
+    assert api.wait(run)["type"] == "CRASHED"
+
+    api.retry(run)
+    assert api.wait(run)["type"] == "COMPLETED"
+    assert audit(sandbox, "stripe", rows) == Audit()
+    receipts = Semio.open(root).store.receipts.find(Filter(run=run))
+    assert sorted(signed.receipt.status for signed in receipts) == ["completed", "crashed"]
+
+
+def test_an_approval_holds_no_process_and_makes_the_writes_that_it_showed(served, api, new_rows, sandbox, leaks):
+    [row] = rows = new_rows()
+    run = api.trigger("guarded/guarded", row)
+    assert api.wait(run, ["PAUSED"])["name"] == "Suspended"
+    eventually(lambda: not runs_of(served))
+    assert "2 writes, 10.00 USD" in api.pages(run)["preview"]
+    assert not posts(sandbox)
+    with chromium_page() as page:
+        page.goto(f"{served.url}/v2/runs/flow-run/{run}")
+        page.get_by_role("button", name="Open menu").click()
+        page.get_by_role("menuitem", name="Resume").click()
+        dialog = page.get_by_role("dialog")
+        expect(dialog.get_by_text("2 writes, 10.00 USD")).to_be_visible()
+        dialog.get_by_label("Approve").click()
+        dialog.get_by_role("button", name="Resume").click()
+        assert api.wait(run)["type"] == "COMPLETED"
+    assert audit(sandbox, "stripe", rows) == Audit()
+    assert not leaks(row["email"])
+
+
+def test_a_refusal_an_expiry_or_a_change_since_the_preview_writes_nothing(served, api, new_rows, sandbox):
+    rows = new_rows(3)
+    refused, changed = (api.trigger("guarded/guarded", row) for row in rows[:2])
+    expired = api.trigger("hasty/hasty", rows[2])
+    for run in (refused, changed):
+        api.wait(run, ["PAUSED"])
+    eventually(lambda: not runs_of(served))
+    api.resume(refused, approve=False)
+    api.call("PATCH", f"/flow_runs/{changed}", {"parameters": rows[1] | {"amount": "9000"}})
+    api.resume(changed, approve=True)
+    assert "not approved" in api.wait(refused)["message"]
+    assert "no longer those of preview" in api.wait(changed)["message"]
+    assert api.wait(expired)["type"] == "FAILED"
+
+    api.retry(refused)
+    assert api.wait(refused, ["PAUSED", "COMPLETED", "FAILED"])["type"] == "PAUSED"
+    assert not posts(sandbox)
+
+
+def test_a_tightened_policy_stops_the_next_run(root, api, new_rows, sandbox):
+    settings = (root / "semio.yaml").read_text()
+    (root / "semio.yaml").write_text(json.dumps(json.loads(settings) | {"policy": {"effects": "read"}}))
+    try:
+        state = api.wait(api.trigger(INVOICE, new_rows()[0]))
+    finally:
+        (root / "semio.yaml").write_text(settings)
+    assert state["type"] == "FAILED"
+    assert "no longer passes its checks" in state["message"]
+    assert not sandbox.control.requests("stripe")
+
+
+def test_twenty_runs_at_once_all_complete(api, new_rows, sandbox):
+    rows = new_rows(20)
+    runs = [api.trigger(INVOICE, row) for row in rows]
+    assert [api.wait(run)["type"] for run in runs] == ["COMPLETED"] * 20
+    assert audit(sandbox, "stripe", rows) == Audit()
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [signal.SIGTERM, *(pytest.param(each, marks=pytest.mark.slow) for each in (signal.SIGINT, signal.SIGKILL))],
+)
+def test_stopping_leaves_no_process_and_the_run_can_be_retried(workspace, new_rows, sandbox, ending):
+    root, rows = workspace(connections={"stripe": {"concurrency": 1}}).workspace.root, new_rows(20)
+    sandbox.control.latency(100)
+    with semio_serve(root) as first:
+        run = first.api.trigger(INVOICE, {"rows": rows})
+        eventually(lambda: posts(sandbox))
+        processes = descendants(first.process.pid)
+        assert len(processes) == 3
+        first.process.send_signal(ending)
+        assert first.process.wait() == (-ending if ending == signal.SIGKILL else 0)
+        eventually(lambda: not living(processes), seconds=30 if ending == signal.SIGKILL else 0)
+    sandbox.control.latency(0)
+    with semio_serve(root) as second:
+        assert second.deployments[INVOICE]["change"] == "same plan"
+        assert second.api.run(run)["state_type"] == "CRASHED"
+        second.api.retry(run)
+        assert second.api.wait(run)["type"] == "COMPLETED"
+    assert audit(sandbox, "stripe", rows) == Audit()
+
+
+@pytest.mark.slow
+def test_times_that_pass_while_it_is_down_are_skipped(workspace):
+    root = workspace(jobs=JOBS).workspace.root
+    (root / "deployments").mkdir()
+    (root / "deployments" / "often.yaml").write_text(SCHEDULE.replace("paused: true", "paused: false"))
+    with semio_serve(root) as first:
+        eventually(lambda: first.api.call("POST", "/flow_runs/count"))
+    stopped = datetime.now(UTC)
+    time.sleep(5)
+    missed = {"expected_start_time": {"after_": stopped.isoformat(), "before_": datetime.now(UTC).isoformat()}}
+    with semio_serve(root) as second:
+        assert second.api.call("POST", "/flow_runs/count", {"flow_runs": missed}) == 0
