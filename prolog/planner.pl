@@ -20,10 +20,10 @@ ambiguous_tool(Goal, Targets) or ambiguous_source(Goal, Input, Goals).
 
 :- use_module(verifier).
 :- use_module(widening).
-:- use_module(grounding/goals).
-:- use_module(grounding/graph).
+:- use_module(grounding/offers).
 :- use_module(grounding/index).
 :- use_module(grounding/problem).
+:- use_module(grounding/task).
 
 %!  load(+W, -Reply) is det.
 

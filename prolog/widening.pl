@@ -5,13 +5,14 @@
 Either what the job's inputs lead to or what leads to its goals is usually small, but there is no telling which. So
 each is tried in turn, with more room each time, until a plan is found that nothing left out could improve on.
 
-An Ask is ask(Task, Objectives, Caps, Effort); goals.pl has the shape of a Task.
+An Ask is ask(Task, Objectives, Caps, Effort); task.pl has the shape of a Task.
 */
 
 :- use_module(assembly/assembly).
 :- use_module(grounding/goals).
 :- use_module(grounding/graph).
 :- use_module(grounding/problem).
+:- use_module(grounding/task).
 :- use_module(search/measures).
 :- use_module(search/solving).
 :- use_module(search/vectors).
@@ -59,7 +60,7 @@ look([Look|Looks0], Size, Ask, Known0, Outcome) :-
 
 %   start(+Look, +Ask, +Known, -Graph, -Head): whatever Graph leaves out comes after steps that weigh Head or more.
 %
-%   A `meeting` goes forward as far as the hubs, which are types that very many tools take, and then back from the goals.
+%   A `meeting` goes forward as far as the hubs, the types that very many tools take, and then back from the goals.
 
 start(forward(Size), ask(Task, _, _, _), _, Graph, 0) :-
     subject_graph(Task, forward(Size, refused), Graph).

@@ -148,7 +148,8 @@ listing(Op, W, Job, Results, Listing) :-
         Op = op(What, _, [v(Type, _, _)|_], weights(_, _, _, Figures)),
         stem(What, Id),
         arg(1, What, Tool),
-        Listing = step(Id, tool, Tool, Connection, read, [], [], [value(Type, Fields, Connection, job)], Spare, [], Figures)
+        Gives = [value(Type, Fields, Connection, job)],
+        Listing = step(Id, tool, Tool, Connection, read, [], [], Gives, Spare, [], Figures)
     ).
 
 listed_asks(port(origin(_, Part, Own, _), _, _, _, _), Asks) :-

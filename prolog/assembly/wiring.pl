@@ -15,7 +15,7 @@ has the parts that meet the goals before a write, and Marks is marks(Used, Late,
 Used and Place.
 */
 
-:- use_module('../grounding/graph').
+:- use_module('../grounding/offers').
 :- use_module('../grounding/problem').
 :- use_module('../grounding/values').
 

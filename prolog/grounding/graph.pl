@@ -1,7 +1,5 @@
 :- module(graph,
-          [ new_graph/2, open_world/3, has_world/2, add_op/4, add_given/5, free_op/4, publish/4, admit/3,
-            transform/5, pool_offer/4, pool/3, offers/4, world_cells/4, offered/3, offer_fields/2, offer_has/2,
-            hub_offers/2
+          [ new_graph/2, open_world/3, has_world/2, add_op/4, add_given/5, free_op/4, publish/4, admit/3, hub_offers/2
           ]).
 
 /** <module> Everything that one job could do, as a graph of operations and the values that they offer
@@ -14,12 +12,7 @@ An Op is op(What, Args, Values, Weights), and is known by its number. What is on
     literal, a list's only item, one candidate for a goal, a field that the job follows, and the moment before
     the first write
 
-An Offer is offer(Op, Output, Field, Value): that output, whole or by one Field. An Arg is arg(Name, Demand, Need, Uses),
-and a Demand stands for the offers that can fill it, which are looked up only once the graph is whole:
-
-  - slot(Slot), all that a slot holds; fitting(Slot), those that meet Need; same(Slot, Field, Value), those of one value
-  - having(Slot, Fields), those of the world's own that have these fields
-  - offers(Offers), pool(Key), or in(World, Demand) for a world other than the op's
+offers.pl describes args, and what fills them.
 
 Each subject has a world, so values about different subjects never meet. The world `[]` has the values that are about
 nobody, and every other may borrow from it.
@@ -35,7 +28,8 @@ The graph is a dict that is changed in place, and is restored by backtracking. I
 :- use_module(library(assoc)).
 :- use_module('../lookups').
 :- use_module(index).
-:- use_module(values).
+:- use_module(offers).
+:- use_module(transforms).
 
 %!  new_graph(+Settings:dict, -Graph) is det.
 %
@@ -81,16 +75,6 @@ new_world(Graph, Name, Borrowed, World) :-
     compound_name_arity(Fired, fired, Actions),
     World = world(Name, Cells, Fired, Borrowed),
     b_set_dict(worlds, Graph, [World|Worlds]).
-
-world(Graph, Name, World) :-
-    get_dict(worlds, Graph, Worlds),
-    World = world(Name, _, _, _),
-    memberchk(World, Worlds).
-
-%!  world_cells(+Graph, +Name, -Cells, -Borrowed) is det.
-
-world_cells(Graph, Name, Cells, Borrowed) :-
-    world(Graph, Name, world(_, Cells, _, Borrowed)).
 
 start(Graph, World, Free) :-
     (   _{w: W, mode: forward(_, _)} :< Graph
@@ -281,20 +265,6 @@ run_hooks(Hooks, Graph, World, Offer) :-
     ),
     maplist(hook(Graph, World, Offer), Enrichments).
 
-%!  offer_fields(+Offer, ?Fields) is semidet.
-
-offer_fields(offer(_, _, Field, v(_, Known, _)), Fields) :-
-    (   Field == []
-    ->  Fields = Known
-    ;   Fields = []
-    ).
-
-%!  offer_has(+Fields, +Offer) is semidet.
-
-offer_has(Fields, Offer) :-
-    offer_fields(Offer, Known),
-    ord_subset(Fields, Known).
-
 hook(Graph, World, Offer, Action) :-
     World = world(Name, _, _, _),
     (   transform(Graph, world(Name), Offer, Action, Made)
@@ -305,148 +275,3 @@ hook(Graph, World, Offer, Action) :-
         )
     ;   true
     ).
-
-%!  transform(+Graph, +Place, +Offer, +Action, -Made) is semidet.
-%
-%   Apply an adapter or an enrichment to Offer, or fail if that adds nothing of use. Sources that lead to the same value
-%   in one Place share an op: Made is made(Op, Gifts) for the first, and `known` for the rest.
-
-transform(Graph, Place, Offer, Action, Made) :-
-    _{w: W, fields: JobFields} :< Graph,
-    once(action(W, Action, op(What, [arg(Name, slot(Slot), Need, Uses)|Args], [Declared|Others], Weights))),
-    result(What, W, JobFields, Offer, Declared, Result),
-    Key = made(Action, Place, Result),
-    (   What = enrich(_, _),
-        pool(Graph, Key, [])
-    ->  room_for(Graph, Place, Offer, Result)
-    ;   true
-    ),
-    pool_offer(Graph, Key, Offer, New),
-    (   New == true
-    ->  action_gifts(W, Action, [Result], Gifts),
-        (   What-Place = adapt(_, Mappings)-world(_)
-        ->  arg(2, Result, Fields),
-            adapter_reads(Mappings, Fields, [], Reads),
-            Demand = having(Slot, Reads)
-        ;   Demand = pool(Key)
-        ),
-        Made = made(op(What, [arg(Name, Demand, Need, Uses)|Args], [Declared|Others], Weights), Gifts)
-    ;   Made = known
-    ).
-
-result(adapt(_, Mappings), _, _, Offer, v(Type, _, Home), v(Type, Fields, Home)) :-
-    offer_fields(Offer, Known),
-    adapted_fields(Mappings, Known, Fields).
-result(enrich(_, Connection), W, JobFields, offer(_, _, [], Source), v(_, Provides, _), v(Type, Fields, Home)) :-
-    Source = v(Type, Known, Home),
-    added_fields(W, Connection, Provides, Source, Added),
-    include(matters(W, JobFields, Type), Added, Useful),
-    Useful \== [],
-    ord_union(Known, Useful, Fields).
-
-%   N enrichments of one record make 2^N values. Past a generous number, a record is completed only by one step or toward
-%   its fullest, and the graph is no longer whole. The pool `enriched` holds tally(Count, MostFields).
-
-room_for(Graph, Place, offer(Source, _, _, _), v(Type, Fields, Home)) :-
-    Key = enriched(Place, Type, Home),
-    length(Fields, Size),
-    (   pool(Graph, Key, [Tally])
-    ->  Tally = tally(Count, Most),
-        (   Count < 1100
-        ->  true
-        ;   Size > Most
-        ->  true
-        ;   get_dict(count, Graph, Last),
-            get_dict(ops, Graph, Ops),
-            Back is Last - Source,
-            nth0(Back, Ops, _-op(What, _, _, _)),
-            What \= enrich(_, _)
-        ->  true
-        ;   nb_set_dict(whole, Graph, false),
-            fail
-        ),
-        Next is Count + 1,
-        Larger is max(Most, Size),
-        setarg(1, Tally, Next),
-        setarg(2, Tally, Larger)
-    ;   pool_offer(Graph, Key, tally(1, Size), _)
-    ).
-
-matters(W, JobFields, Type, Field) :-
-    (   memberchk(Field, JobFields)
-    ->  true
-    ;   field_is_read(W, Type, Field)
-    ).
-
-%!  pool_offer(+Graph, +Key, +Offer, -New:boolean) is det.
-%!  pool(+Graph, +Key, -Offers) is det.
-
-pool_offer(Graph, Key, Offer, New) :-
-    get_dict(pools, Graph, Pools0),
-    (   get_assoc(Key, Pools0, Pool)
-    ->  New = false,
-        arg(1, Pool, Offers),
-        setarg(1, Pool, [Offer|Offers])
-    ;   New = true,
-        put_assoc(Key, Pools0, pool([Offer]), Pools),
-        b_set_dict(pools, Graph, Pools)
-    ).
-
-pool(Graph, Key, Offers) :-
-    get_dict(pools, Graph, Pools),
-    (   get_assoc(Key, Pools, pool(Found))
-    ->  Offers = Found
-    ;   Offers = []
-    ).
-
-%!  offers(+Graph, +World, +Arg, -Offers) is det.
-
-offers(Graph, World, arg(_, Demand, Need, _), Offers) :-
-    demanded(Demand, Graph, World, Need, Offers).
-
-demanded(slot(Slot), Graph, Name, _, Offers) :-
-    world(Graph, Name, world(_, Cells, _, Borrowed)),
-    cell_offers(Cells, Slot, Own),
-    (   compound(Borrowed)
-    ->  cell_offers(Borrowed, Slot, Others),
-        append(Others, Own, Offers)
-    ;   Offers = Own
-    ).
-demanded(fitting(Slot), Graph, Name, Need, Offers) :-
-    demanded(slot(Slot), Graph, Name, Need, All),
-    get_dict(w, Graph, W),
-    include(offer_meets(W, Need), All, Offers).
-demanded(same(Slot, Field, Value), Graph, Name, Need, Offers) :-
-    demanded(slot(Slot), Graph, Name, Need, All),
-    include(offer_of(Field, Value), All, Offers).
-demanded(having(Slot, Fields), Graph, Name, _, Offers) :-
-    world_cells(Graph, Name, Cells, _),
-    cell_offers(Cells, Slot, All),
-    include(offer_has(Fields), All, Offers).
-demanded(offers(Offers), _, _, _, Offers).
-demanded(pool(Key), Graph, _, _, Offers) :-
-    pool(Graph, Key, Offers).
-demanded(in(Name, Demand), Graph, _, Need, Offers) :-
-    demanded(Demand, Graph, Name, Need, Offers).
-
-cell_offers(Cells, Slot, Offers) :-
-    arg(Slot, Cells, Cell),
-    (   var(Cell)
-    ->  Offers = []
-    ;   arg(1, Cell, Offers)
-    ).
-
-offer_meets(W, Need, offer(_, _, Field, Value)) :-
-    meets(W, Field, Value, Need).
-
-offer_of(Field, Value, offer(_, _, Field, Value)).
-
-%!  offered(+Graph, ?World, -Offer) is nondet.
-
-offered(Graph, Name, Offer) :-
-    get_dict(worlds, Graph, Worlds),
-    member(world(Name, Cells, _, _), Worlds),
-    arg(_, Cells, Cell),
-    nonvar(Cell),
-    arg(1, Cell, Offers),
-    member(Offer, Offers).

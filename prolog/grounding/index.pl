@@ -1,6 +1,6 @@
 :- module(index,
           [ build_index/1, sizes/3, action/3, takers/5, starter/3, giver/4, completer/4, writer/3, relation/3,
-            type_slot/3, need_slot/3, gifts/3, action_gifts/4, field_is_read/3, tool_weights/2, tool_values/3,
+            need_slot/3, gifts/3, action_gifts/4, field_is_read/3, tool_weights/2, tool_values/3,
             stands_at/3
           ]).
 
@@ -12,8 +12,8 @@ op(What, Args, Values, Weights), as graph.pl describes.
 A Slot is the number of a need. Each type has three, for any value, list and page of it; a tool input that also asks
 for fields or a home has a refinement of one of those.
 
-  - takers(W, Slot, Count, Users, Hooks): Users has Action-OtherSlots for each plain read that needs Slot. Hooks is `[]`,
-    or hooks(Enrichments, Adapters, []) for the actions that can start from a value in it. Count is how many in all.
+  - takers(W, Slot, Count, Users, Hooks): Users has Action-OtherSlots for each plain read that needs Slot. Hooks is
+    `[]`, or hooks(Enrichments, Adapters, []) for the actions that can start from a value in it. Count is their total.
   - starter(W, Action, Free): a read that needs nothing; Free is true if it gives something free of any subject
   - giver(W, Type, Connection, Action): a plain read or, at `[]`, an adapter that declares this type or its container
   - completer(W, Type, Connection, Action): an enrichment of this type; Connection is `[]` if it takes any home
@@ -219,8 +219,6 @@ tool_weights(Figures, weights(Nanocredits, Nanoseconds, Hazard, Figures)) :-
     Nanocredits is round(rationalize(Cost) * 1_000_000_000),
     Nanoseconds is round(rationalize(Latency) * 1_000_000),
     Hazard is round(-log(max(1 - Risk, 1.0e-300)) * 1.0e11).
-
-%!  type_slot(+W, +Type, -Slot) is semidet.
 
 type_slot(W, Type, Slot) :-
     item(Type, Id),

@@ -14,7 +14,9 @@ If Shared is true, the steps taken in the lane also serve the rest of World.
 
 :- use_module(graph).
 :- use_module(index).
+:- use_module(offers).
 :- use_module(scope).
+:- use_module(transforms).
 :- use_module(values).
 
 %!  enter_lane(+Graph, +Lane, +Id, +Gifts) is det.

@@ -1,4 +1,4 @@
-:- module(named, [write_op/7, read_op/6, subject_world/3]).
+:- module(named, [write_op/7, read_op/6, add_named/3, subject_world/3]).
 
 /** <module> Steps that a job names: its writes, its fixed reads and its relationships
 
@@ -27,6 +27,20 @@ subject_world(Goal, Earlier, World) :-
     ;   Follow \== []
     ->  World = Name
     ;   memberchk(earlier(From, _, lane(_, World, _)), Earlier)
+    ).
+
+%!  add_named(+Graph, +Lane, +Op) is det.
+
+add_named(Graph, Lane, Op) :-
+    get_dict(w, Graph, W),
+    Lane = lane(_, World, Shared),
+    Op = op(_, _, Values, _),
+    add_op(Graph, World, Op, Id),
+    gifts(W, Values, Gifts),
+    enter_lane(Graph, Lane, Id, Gifts),
+    (   Shared == true
+    ->  publish(Graph, World, Id, Gifts)
+    ;   true
     ).
 
 %!  write_op(+Graph, +Goal, +Earlier, +After:list, +Target, -World, -Op) is semidet.
@@ -179,7 +193,7 @@ set_arg(Graph, Earlier, Connection, Contract, Name-Setting, arg(set(Name), offer
     once(set_target(W, Contract, Name, Input, Datum)),
     Input = input(_, Type, Fields, Uses, _),
     input_need(W, Connection, [], Input, Need),
-    forall(( Datum = value(_) -> sent(W, [], Type, Fields, Sent) ; Sent = Datum ),
+    forall(( Datum = value(_) -> sent(W, Name, [], Type, Fields, Sent) ; Sent = Datum ),
            datum_permitted(Rules, Connection, Sent)),
     set_offers(Setting, Graph, Earlier, Need, Uses, Found),
     include(can_set(W, Need), Found, Offers).

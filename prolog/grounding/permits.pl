@@ -1,5 +1,5 @@
-:- module(permits, [job_rules/4, name_connection/3, tool_at/3, tool_permitted/3, op_permitted/2, guarded/3,
-                    may_send/5, datum_permitted/3]).
+:- module(permits,
+          [job_rules/4, name_connection/3, tool_at/3, op_permitted/2, guarded/3, may_send/6, datum_permitted/3]).
 
 /** <module> What policy, and the caller's options, let a plan use
 
@@ -33,8 +33,6 @@ tool_at(Rules, Tool, Connection) :-
     once(tool(W, Tool, Connector, _, _, _, _, _)),
     stands_at(W, Connector, Connection),
     tool_permitted(Rules, Tool, Connection).
-
-%!  tool_permitted(+Rules, +Tool, +Connection) is semidet.
 
 tool_permitted(rules(W, Policy, Strict, Options), Tool, Connection) :-
     once(tool(W, Tool, Connector, Effect, _, _, _, Traits)),
@@ -80,11 +78,11 @@ guarded(rules(W, _, true, _), What, Connection) :-
     ),
     once(connection(W, Connection, _)).
 
-%!  may_send(+Rules, +Connection, +Field, +Type, +Fields) is semidet.
+%!  may_send(+Rules, +Connection, +Input, +Field, +Type, +Fields) is semidet.
 
-may_send(Rules, Connection, Field, Type, Fields) :-
+may_send(Rules, Connection, Input, Field, Type, Fields) :-
     Rules = rules(W, _, _, _),
-    forall(sent(W, Field, Type, Fields, Datum), datum_permitted(Rules, Connection, Datum)).
+    forall(sent(W, Input, Field, Type, Fields, Datum), datum_permitted(Rules, Connection, Datum)).
 
 %!  datum_permitted(+Rules, +Connection, +Datum) is semidet.
 

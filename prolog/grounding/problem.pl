@@ -10,6 +10,7 @@ own inputs meet are left out, and so is any that has all the suppliers of anothe
 :- use_module('../search/bitsets').
 :- use_module('../search/reachability').
 :- use_module(graph).
+:- use_module(offers).
 :- use_module(permits).
 
 %!  op_table(+Graph, -Table) is det.
@@ -204,10 +205,14 @@ allowed(Graph, What, Arg, Groups, Members) :-
         Name \= answer(_, _),
         get_dict(rules, Graph, Rules),
         guarded(Rules, What, Connection)
-    ->  include(sendable(Rules, Connection, Fields), Groups, Allowed)
+    ->  (   Name = set(Input)
+        ->  true
+        ;   Input = Name
+        ),
+        include(sendable(Rules, Connection, Input, Fields), Groups, Allowed)
     ;   Allowed = Groups
     ),
     pairs_values(Allowed, Members).
 
-sendable(Rules, Connection, Fields, (Field-Type)-_) :-
-    may_send(Rules, Connection, Field, Type, Fields).
+sendable(Rules, Connection, Input, Fields, (Field-Type)-_) :-
+    may_send(Rules, Connection, Input, Field, Type, Fields).

@@ -11,7 +11,6 @@ within(Measure, Distance) the rest are left out, as are those beyond Distance, a
 happened. Held lists the values that the job starts with, if it has just one subject: what they meet is not looked for.
 */
 
-:- use_module(library(assoc)).
 :- use_module(library(heaps)).
 :- use_module('../facts').
 :- use_module('../lookups').

@@ -9,7 +9,6 @@ A Target is Tool-Connection.
 :- use_module('../lookups').
 :- use_module(index).
 :- use_module(permits).
-:- use_module(values).
 
 %!  write_targets(+Rules, +Goal, -Targets) is det.
 %

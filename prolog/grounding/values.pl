@@ -1,6 +1,6 @@
 :- module(values,
           [ view/4, meets/4, input_need/5, given_fields/4, required_fields/3,
-            adapted_fields/3, adapter_reads/4, added_fields/5, sent/5
+            adapted_fields/3, adapter_reads/4, added_fields/5, sent/6
           ]).
 
 /** <module> Values, and the needs that they meet
@@ -127,15 +127,15 @@ added_fields(W, Connection, Provides, v(Type, Known, Home), Added) :-
     ;   exclude(identifier_field(W, Type), New, Added)
     ).
 
-%!  sent(+W, +Field, +Type, +Fields, -Datum) is nondet.
+%!  sent(+W, +Input, +Field, +Type, +Fields, -Datum) is nondet.
 %
-%   Passing a Type, whole with these Fields or by one Field, sends Datum (see policy.pl).
+%   Passing a Type for Input, whole with these Fields or by one Field, sends Datum (see policy.pl).
 
-sent(W, Field, Type, Fields, Datum) :-
+sent(W, Input, Field, Type, Fields, Datum) :-
     (   Field \== []
-    ->  Datum = field(Type, Field)
+    ->  Datum = into(Input, field(Type, Field))
     ;   has_trait(W, Type, record)
     ->  member(Passed, Fields),
         Datum = field(Type, Passed)
-    ;   Datum = value(Type)
+    ;   Datum = into(Input, value(Type))
     ).

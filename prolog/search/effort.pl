@@ -7,7 +7,7 @@ Effort is counted in inferences, never in time, so that the same question gets t
 
 %!  deadline(+Effort, +Space, -Deadline) is det.
 %
-%   Deadline comes after Effort inferences, or fewer in a large space: arithmetic on wide sets is slow, but is no inference.
+%   Deadline comes after Effort inferences, or fewer in a large space: slow arithmetic on wide sets is no inference.
 
 deadline(Effort, space(_, Moves, _), deadline(Last)) :-
     compound_name_arity(Moves, _, Width),

@@ -3,10 +3,10 @@
 /** <module> A strong lower bound for problems that are full of cycles
 
 Take a zone of needs that includes one that must be met. Whichever of them is met first is met by an op that itself has
-no need in the zone, so every plan has an op of that cut. The least weight in the cut is added to the bound and taken off
-all its ops, so that nothing is counted twice. That frees some op, the zone grows past it, and so on until free ops alone
-meet the goal. This is the landmark-cut bound, with cuts found as in dual ascent for Steiner trees: on bitsets, and with
-no pass over the whole problem.
+no need in the zone, so every plan has an op of that cut. The least weight in the cut is added to the bound and taken
+off all its ops, so that nothing is counted twice. That frees some op, the zone grows past it, and so on until free ops
+alone meet the goal. This is the landmark-cut bound, with cuts found as in dual ascent for Steiner trees: on bitsets,
+and with no pass over the whole problem.
 
 A Network is network(Ops, Needs, Sums, Goal), in which needs are numbered too, hardest first, and Goal is a set:
 
