@@ -136,11 +136,26 @@ shortest_plan(case(W, Job, Policy, Options), Waived, Plan0, Plan) :-
     shortest_plan(case(W, Job, Policy, Options), Waived, Shorter, Plan).
 shortest_plan(_, _, Plan, Plan).
 
-refusals(case(W, Job, Policy0, _), Plan, Refusals) :-
-    plan_view(W, Job, Plan, View),
+%   Fields that a tool can do without are no obstacle: the planner leaves out those that policy keeps back.
+
+refusals(case(W, Job, Policy0, _), plan(Steps, Goals, Listing, Figures), Refusals) :-
+    maplist(bare_step(W), Steps, Bare),
+    plan_view(W, Job, plan(Bare, Goals, Listing, Figures), View),
     with_sole_targets(View, Policy0, Policy),
     findall(Rule-Act, refusal(View, Policy, Rule, Act), Repeated),
     list_to_set(Repeated, Refusals).
+
+bare_step(W, Step, Bare) :-
+    Step = step(Id, Kind, Tool, Connection, Effect, Goal, Inputs, Gives, Spare, After, Figures),
+    Bare = step(Id, Kind, Tool, Connection, Effect, Goal, Needed, Gives, Spare, After, Figures),
+    maplist(bare_input(W, Tool), Inputs, Needed).
+
+bare_input(W, Tool, Name-binding(Source, One, Field, Passed), Name-binding(Source, One, Field, Fields)) :-
+    (   tool(W, Tool, _, _, Inputs, _, _, _),
+        memberchk(input(Name, _, Needs, _, _), Inputs)
+    ->  Fields = Needs
+    ;   Fields = Passed
+    ).
 
 refused(case(W, _, _, _), Rule, Acts, Cause, Fix) :-
     acts_reason(Acts, Reason),

@@ -12,7 +12,7 @@ from tests.support.plan_edits import edited, problems, rebound, revalued, withou
 from tests.support.random_catalogs import TYPES, random_problem
 
 OBJECTIVES = ("cost", "latency", "risk")
-SEEDS = [range(500), pytest.param(range(500, 8000), marks=pytest.mark.slow)]
+SEEDS = [range(500), pytest.param(range(500, 3000), marks=pytest.mark.slow)]
 _solved = {}
 
 

@@ -115,6 +115,15 @@ def test_personal_data_needs_clearance_or_a_job_that_names_the_connection(vendor
     assert vendors(vendors=["hubspot"], policy={"connections": {"hubspot": {"clear": ["email"]}}}).plan(**want)
 
 
+def test_free_text_is_listed_by_the_name_that_the_job_sets(vendors):
+    def allowing(*names):
+        return vendors(policy={"connections": {"stripe": {"personal": names}}})
+
+    [found] = obstacles(allowing("email"), "invoice_lead")
+    assert found.fix == "List `description` there."
+    assert allowing("email", "description").plan("invoice_lead")
+
+
 def test_deletes_are_off_by_default_and_one_line_allows_them(vendors):
     [found] = obstacles(vendors(), "erase_person")
     assert (found.kind, found.fix) == ("forbidden", "Set `effects: delete` there.")

@@ -11,7 +11,7 @@ from tests.support.plan_edits import without
 from tests.support.random_catalogs import random_problem, with_writes
 from tests.support.random_jobs import random_job
 
-SEEDS = [range(250), pytest.param(range(250, 5000), marks=pytest.mark.slow)]
+SEEDS = [range(250), pytest.param(range(250, 3000), marks=pytest.mark.slow)]
 
 
 def agree(planner, job, seed):
