@@ -14,6 +14,14 @@ Whatever users wrote is among the arguments, which are read and never called.
 %   Reply is the JSON for ["ok", Result], or for ["error", Message].
 
 exchange(Request, Reply) :-
+    findall(Text, reply(Request, Text), [Reply]),       % backtracking frees all that the request built
+    (   statistics(global, Bytes),
+        Bytes > 64_000_000
+    ->  trim_stacks
+    ;   true
+    ).
+
+reply(Request, Reply) :-
     (   catch(answer(Request, Outcome), Error, trouble(Error, Outcome))
     ->  true
     ;   Outcome = ["error", "the goal failed"]

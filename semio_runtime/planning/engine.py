@@ -64,11 +64,12 @@ def _exchange(request: str) -> str:
         core.PL_thread_attach_engine(None)
     frame = core.PL_open_foreign_frame()
     try:
-        slots, reply = core.PL_new_term_refs(2), ctypes.c_char_p()
-        core.PL_put_chars(slots, core.PL_STRING | core.REP_UTF8, -1, request.encode())
-        core.PL_call_predicate(None, core.PL_Q_NODEBUG, core.PL_predicate("exchange", 2, "bridge"), slots)
-        core.PL_get_chars(slots + 1, ctypes.byref(reply), core.CVT_STRING | core.REP_UTF8)
-        return (reply.value or b"").decode()
+        with core.PL_STRINGS_MARK():  # Without it, Prolog keeps a copy of every request and reply.
+            slots, reply = core.PL_new_term_refs(2), ctypes.c_char_p()
+            core.PL_put_chars(slots, core.PL_STRING | core.REP_UTF8, -1, request.encode())
+            core.PL_call_predicate(None, core.PL_Q_NODEBUG, core.PL_predicate("exchange", 2, "bridge"), slots)
+            core.PL_get_chars(slots + 1, ctypes.byref(reply), core.CVT_STRING | core.REP_UTF8)
+            return (reply.value or b"").decode()
     finally:
         core.PL_discard_foreign_frame(frame)
 

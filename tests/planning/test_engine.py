@@ -94,6 +94,19 @@ def test_planning_again_and_again_takes_no_more_memory():
     assert all(after <= first for first, after in zip(before, held(), strict=True))
 
 
+def test_the_text_of_requests_and_replies_is_not_kept():
+    script = """
+import resource
+from semio_runtime.planning import engine
+for _ in range(2):
+    for _ in range(100):
+        engine.ask("bridge", "=", "x" * 50_000)
+    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+"""
+    before, after = map(int, python(script).stdout.split())
+    assert after < 1.03 * before
+
+
 def test_a_forked_process_can_plan():
     script = """
 import os
