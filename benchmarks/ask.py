@@ -21,7 +21,7 @@ from semio_runtime.assistants.placeholders import mask
 from semio_runtime.assistants.relevance import relevant_tools
 from tests.support import llama
 
-# What a right job does: its writes, its guards and listing, and a goal that it must read if it writes nothing.
+# What a right job does: its writes, its guards and listing, and any read or input that it cannot do without.
 SENTENCES = {
     "invoice this lead in Stripe if they are qualified": {
         "ensure billing.customer@1 at stripe",
@@ -46,7 +46,7 @@ SENTENCES = {
         "where status eq qualified",
     },
     "Find the HubSpot company with this domain": {"get crm.account@1 at hubspot"},
-    "Send this Stripe invoice to its customer": {"send billing.invoice@1 at stripe"},
+    "Send this Stripe invoice to its customer": {"given billing.invoice_id@1", "send billing.invoice@1 at stripe"},
     "Create a HubSpot contact for cy@example.com": {"create crm.contact@1 at hubspot"},
 }
 
@@ -55,6 +55,7 @@ def meaning(job: Job, wanted: set[str]) -> set[str]:
     """A further read is harmless, so only those that are wanted count."""
     said = {f"{goal.action or goal.verb} {goal.type} at {goal.at}" for goal in job.goals.values()}
     said = {each for each in said if not each.startswith("get ") or each in wanted}
+    said |= {f"given {each.type}" for each in job.inputs.values()} & wanted
     said |= {f"where {guard.field} {guard.operator} {guard.value}" for guard in job.guards}
     return said | ({f"each {job.listed} at {job.each.at}"} if job.each else set())
 
@@ -69,7 +70,7 @@ def offered(semio: Semio, sentence: str, wanted: set[str]) -> bool:
         verb, typed = next(iter(keys.items()))
         verb = "each" if verb in ("list", "changed") else keys.get("action", {}).get("const", verb)
         possible |= {f"{verb} {typed['const']} at {place}" for place in keys["at"]["enum"]}
-    return {each for each in wanted if not each.startswith("where ")} <= possible
+    return {each for each in wanted if not each.startswith(("where ", "given "))} <= possible
 
 
 def main() -> None:

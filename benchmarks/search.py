@@ -2,11 +2,12 @@
 
     python -m benchmarks.search DATA [recall] [others] [speed] [tokens] [--show]
 
-DATA holds specs/NAME.{json,yaml}.gz and restbench/tmdb.json. `--show` prints the misses. `tokens` needs the packages
-`tokenizers` and `huggingface-hub`, and counts with GPT-2's tokenizer.
+DATA holds specs/NAME.{json,yaml}.gz and restbench/tmdb.json. `--show` prints the misses. `tokens` needs the `bench`
+group, and counts with GPT-2's tokenizer.
 """
 
 import argparse
+import gzip
 import json
 import statistics
 import tempfile
@@ -14,6 +15,8 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
+
+import yaml
 
 from benchmarks.openapi import _outline, built, documents
 from benchmarks.search_requests import REQUESTS
@@ -49,7 +52,7 @@ def recall(data: Path, scratch: Path, show: bool) -> None:
 
 
 def others(data: Path, scratch: Path, show: bool) -> None:
-    """Model-labelled requests, which were in view while the rules were written."""
+    """Model-labelled requests, of which all but Stripe's and Prefect's were in view while the rules were written."""
     for name, requests in REQUESTS.items():
         if name == "built-in":
             semio, prefix = Semio.init(scratch / name), ""
@@ -81,29 +84,25 @@ def speed(data: Path, scratch: Path, show: bool) -> None:
 
 
 def tokens(data: Path, scratch: Path, show: bool) -> None:
-    """A tool's raw schema is its operation as compact JSON, with each definition that it refers to given once."""
+    """A tool's raw schema is its operation and what that refers to, as compact JSON with no examples or extensions."""
     from tokenizers import Tokenizer
 
-    tokenizer = Tokenizer.from_pretrained("openai-community/gpt2")
+    tokenizer = Tokenizer.from_pretrained("openai-community/gpt2").compile()
     ratios = []
     for name, path in documents(data).items():
         operations = built(data, name, scratch).operations
         operations = operations[:: max(1, len(operations) // 40)]
         document = _document(path)
         listing = Semio.open(scratch / name).listing([each.tool for each in operations])
-        ours = len(tokenizer.encode(listing)) / len(operations)
+        ours = len(tokenizer.encode(listing).ids) / len(operations)
         raw = [_raw(document, document["paths"][each.path][each.method.lower()]) for each in operations]
-        theirs = statistics.median(len(tokenizer.encode(each)) for each in raw)
+        theirs = statistics.median(len(tokenizer.encode(each).ids) for each in raw)
         ratios.append(theirs / ours)
         print(f"{name:12} listing {ours:4.0f} tokens a tool   raw (median) {theirs:7.0f}   {ratios[-1]:6.1f}x")
     print(f"median over the documents: {statistics.median(ratios):.1f}x")
 
 
 def _document(path: Path) -> Any:
-    import gzip
-
-    import yaml
-
     text = gzip.decompress(path.read_bytes())
     return json.loads(text) if ".json" in path.suffixes else yaml.load(text, yaml.CSafeLoader)
 
@@ -119,7 +118,13 @@ def _raw(document: Any, operation: Any, depth: int = 2) -> str:
                 node = node[key]
             parts[reference] = node
         level = [parts[reference] for reference in references]
-    return json.dumps(list(parts.values()), separators=(",", ":"), default=str)
+    return json.dumps(_bare(list(parts.values())), separators=(",", ":"), default=str)
+
+
+def _bare(node: Any) -> Any:
+    if isinstance(node, dict):
+        return {key: _bare(value) for key, value in node.items() if not str(key).startswith(("example", "x-"))}
+    return list(map(_bare, node)) if isinstance(node, list) else node
 
 
 def _references(node: Any) -> Iterable[str]:

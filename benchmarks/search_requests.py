@@ -1,4 +1,4 @@
-"""Requests for two imported APIs and the built-in vendors, each with the tools that answer it. Model-labelled."""
+"""Requests for four imported APIs and the built-in vendors, each with the tools that answer it. Model-labelled."""
 
 REQUESTS = {
     "gitea": [
@@ -28,6 +28,30 @@ REQUESTS = {
         ("How many tasks does the project Apollo have?", "search_projects_for_workspace get_task_counts_for_project"),
         ("Which tasks depend on 'Ship it'?", "search_tasks_for_workspace get_dependents_for_task"),
         ("Upload a file as an attachment", "create_attachment_for_object"),
+    ],
+    "stripe": [
+        ("Cancel the subscription of Jane Sample", "list_subscriptions delete_subscription"),
+        ("Refund the last charge of the customer Jane Sample", "list_charges create_refund"),
+        ("What is my balance?", "get_balance"),
+        ("Make a product called 'Gold' and give it a monthly price of 20 dollars", "create_product create_price"),
+        ("Which payment methods does Jane Sample have?", "list_customer_payment_methods"),
+        ("Void the newest invoice", "list_invoices void_invoice"),
+        ("Show me the open disputes and close the first one", "list_disputes close_dispute"),
+        ("Create a coupon for 10 percent off", "create_coupon"),
+        ("rename the product Gold to Platinum", "update_product"),
+        ("I want to pay out 100 euros to my bank", "create_payout"),
+    ],
+    "prefect": [
+        ("Pause the deployment Nightly", "read_deployments pause_deployment"),
+        ("Which flow runs failed yesterday?", "read_flow_runs"),
+        ("How many task runs are there?", "count_task_runs"),
+        ("Start a run of the Nightly deployment", "read_deployments create_flow_run_from_deployment"),
+        ("Delete the first work pool", "read_work_pools delete_work_pool"),
+        ("Can you add a schedule to the deployment Nightly?", "read_deployments create_deployment_schedules"),
+        ("Resume the paused flow run", "read_flow_runs resume_flow_run"),
+        ("Set the variable 'region' to eu", "update_variable_by_name"),
+        ("Which workers are in the pool Default?", "read_workers"),
+        ("Clear my saved searches", "read_saved_searches delete_saved_search"),
     ],
     "built-in": [
         ("invoice this lead in Stripe if they are qualified", "stripe.create_invoice salesforce.find_lead"),

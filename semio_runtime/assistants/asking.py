@@ -9,7 +9,7 @@ from semio_runtime.api import Semio
 from semio_runtime.assistants.choices import Choices
 from semio_runtime.assistants.endpoints import open_chat
 from semio_runtime.assistants.placeholders import Masked, mask
-from semio_runtime.assistants.relevance import relevant_tools
+from semio_runtime.assistants.relevance import asks_for_a_write, relevant_tools
 from semio_runtime.assistants.replies import DRAFTS, read_job
 from semio_runtime.model.contracts import Tool
 from semio_runtime.model.errors import DefinitionError, InputError, NoPlan, Rejected
@@ -66,7 +66,7 @@ class Draft:
         if inputs := data.get("inputs"):
             data["inputs"] = {name: each if len(each) > 1 else each["type"] for name, each in inputs.items()}
         yaml, out = YAML(typ="safe", pure=True), io.StringIO()
-        yaml.width, yaml.representer.sort_base_mapping_type_on_output = 116, False
+        yaml.width, yaml.representer.sort_base_mapping_type_on_output = 1000, False
         yaml.dump(data, out)
         return out.getvalue()
 
@@ -107,6 +107,9 @@ def ask(semio: Semio, sentence: str) -> Draft:
         reply = chat(messages, choices.schema())
         try:
             job = read_job(semio, reply, masked, tools)
+            # A job that only reads always has a plan, so the planner cannot tell that a write was forgotten.
+            if not objections and not job.writes and asks_for_a_write(semio, sentence):
+                raise InputError("The request seems to ask for a change, and no goal makes one. Add the goals that do.")
             return Draft(job, semio.plan(job), masked.text, tuple(objections))
         except (DefinitionError, InputError, NoPlan, Rejected) as error:
             # A model that is told of a rule would drop the goal that breaks it, and the job would do something else.

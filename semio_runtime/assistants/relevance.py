@@ -45,6 +45,10 @@ def relevant_tools(semio: Semio, sentence: str) -> list[Tool]:
     return list(tools.values())
 
 
+def asks_for_a_write(semio: Semio, sentence: str) -> bool:
+    return any(hit.effect != "read" and hit.score > 0.5 for hit in semio.search(sentence))
+
+
 def things_said(sentence: str) -> set[str]:
     """The stems after the first word, which is a verb even where it is also a thing's name: "invoice this lead"."""
     return set(stems(" ".join(sentence.split()[1:]) or sentence))

@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 from semio_runtime.cli.common import COMMON, Common
 from semio_runtime.cli.plan_views import show_plan
-from semio_runtime.cli.terminal import NAME, QUIET, WARN, count, path_text, say
+from semio_runtime.cli.terminal import NAME, QUIET, WARN, path_text, say
 
 if TYPE_CHECKING:
     from semio_runtime.assistants import Draft
@@ -40,14 +40,17 @@ def ask(
 
 def _show(draft: "Draft", path: Path) -> None:
     say(("Sent  ", QUIET), draft.sent)
-    repairs = f", after {count(len(draft.objections), 'repair')}" * bool(draft.objections)
-    say(("Wrote ", QUIET), (path_text(path), "bold"), (repairs, QUIET), wrap=False)
+    say(("Wrote ", QUIET), (path_text(path), "bold"), wrap=False)
+    for objection in draft.objections:
+        say((f"Objected: {objection}", QUIET), indent=2)
     say()
     for line in draft.text.splitlines():
         say(line, indent=2, wrap=False)
     say()
     show_plan(draft.plan)
     say()
+    writes = ", ".join(f"{step.effect} at {step.connection}" for step in draft.plan.steps if step.writes)
+    say(f"Writes: {writes}." if writes else "This job only reads.")
     say(("A model wrote this job: check that it is what you meant.", WARN), " Nothing has run. To try it:")
     inputs = "".join(f" --set {shlex.quote(f'{name}=...')}" for name in draft.job.inputs)
     command = f"semio run {shlex.quote(path_text(path))}{inputs}{' --preview' * draft.job.writes}"

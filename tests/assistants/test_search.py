@@ -75,12 +75,17 @@ def library(tmp_path_factory):
         ("Get rid of it: remove the book Emma", ["GET /search/books", "DELETE /books/{book_id}"]),
         ("Review the book Emma", ["GET /search/books", "POST /books/{book_id}/reviews"]),
         ("Which books are on my shelves?", ["GET /me/shelves", "GET /shelves/{shelf_id}/books"]),
-        ("Make a shelf, and then find the person named Eliot", ["POST /shelves", "GET /people"]),
     ],
 )
 def test_the_best_hits_are_the_calls_that_a_request_needs(library, text, wanted):
     semio, operations = library
     assert {operations[hit.tool] for hit in semio.search(text, limit=len(wanted))} == set(wanted)
+
+
+def test_each_of_several_orders_gets_its_tools(library):
+    semio, operations = library
+    hits = semio.search("Make a shelf, list the popular books, and then find the person named Eliot", limit=5)
+    assert {operations[hit.tool] for hit in hits} >= {"POST /shelves", "GET /books/popular", "GET /people"}
 
 
 def test_a_feeder_says_what_it_feeds(library):

@@ -44,7 +44,7 @@ class Entry:
     """The tool under which it is listed. The build derives several tools from one operation, and they count as one."""
     connector: str
     terms: dict[str, float]
-    title: tuple[str, ...]
+    title: frozenset[str]
     """The stems that set it apart from its neighbours. A request for this tool would be likely to use them."""
     commands: frozenset[str]
     """Of a write: the verbs and the effect that ask for it."""
@@ -124,6 +124,9 @@ class _Reader:
             found = kinds if commands else [kind for output in tool.outputs for kind in self._kinds(output.type)]
             places.append((finds, [NAMED, *(NAMED + kind for kind in found)]))
         terms = {term: strength for strength, found in places for term in found}
+        if finds == _TITLE:
+            # A request that names something and asks "who" is seldom asking for what it has named.
+            terms.pop(PERSON, None)
         needs = frozenset(self._need(each, tool) for each in required if self._comes_from_tools(each))
         implied = {term for type_id, _ in needs for term in _type_stems(type_id)} | _GOES_UNSAID
         # Many APIs start each name with its section's, as in `issue_delete_milestone`.
@@ -131,7 +134,7 @@ class _Reader:
         if finds and not commands:
             implied.update(kinds, *(stems(each.name) for each in required))
         gives = frozenset[Good]().union(*(self._supplies(output.type, tool.connector) for output in tool.outputs))
-        title = tuple(term for term in stems(name) if term not in implied)
+        title = frozenset(stems(name)) - implied
         return Entry(tool.name, operation.name, tool.connector, terms, title, commands, needs, gives)
 
     def _commands(self, tool: Tool, name: str) -> frozenset[str]:
@@ -170,7 +173,7 @@ class _Reader:
         """How well it can take a name. A write may use one, and a listing may be narrowed by one."""
         typed = [each for each in tool.inputs if self._is_typed_by_people(each)]
         if any(each.required for each in typed):
-            return _TITLE if tool.effect == "read" else _FIELD
+            return {"read": _TITLE, "ensure": _TYPE}.get(tool.effect, _FIELD)
         return _DESCRIPTION if tool.effect == "read" and any(each.name in _QUERIES for each in typed) else 0
 
     def _is_typed_by_people(self, taken: Input) -> bool:

@@ -22,13 +22,15 @@ from semio_runtime.model.settings import Settings
 from semio_runtime.model.wording import split_words
 from semio_runtime.semantic.search.entries import Good, entries
 from semio_runtime.semantic.search.terms import ALIKE, NAMED, stems
-from semio_runtime.semantic.search.wishes import Wish, read_wish
+from semio_runtime.semantic.search.wishes import Wish, orders, read_wish
 
 MAX_REQUEST = 4000
 """Characters."""
 
 _MAX_TERMS = 24
-_CANDIDATES, _BEAM, _FEEDERS, _LONGEST = 300, 40, 6, 4
+_BEAM, _NARROW_BEAM, _FEEDERS, _LONGEST = 32, 10, 6, 4
+_SHORTLIST = 6
+"""For each tool that is kept, this many of those that match best are weighed in full."""
 
 # Gains and losses, in natural logarithms of likelihood.
 _TERM = 7.5
@@ -42,6 +44,8 @@ _UNNAMED = 2.0
 _UNASKED_WRITE = 6.0
 _WELL_USED = 0.5
 _REPEATED = 0.15
+_PART = 0.6
+"""How much the answer to a part of the request counts, against that to the whole."""
 _NEAR = 0.7
 """How much a synonym or an abbreviation counts, against the word itself."""
 
@@ -77,18 +81,21 @@ class Index:
         self.entries = list(entries(catalog, connections))
         self.postings: dict[str, dict[int, float]] = {}
         self.feeders: dict[Good, list[int]] = {}
-        self.uses = Counter(good for entry in self.entries for good in entry.needs)
+        uses = Counter(good for entry in self.entries for good in entry.needs)
         for number, entry in enumerate(self.entries):
             for term, strength in entry.terms.items():
                 self.postings.setdefault(term, {})[number] = strength
             for good in entry.gives:
-                if good in self.uses and good not in entry.needs:
+                if good in uses and good not in entry.needs:
                     self.feeders.setdefault(good, []).append(number)
         size = len(self.entries)
         self.rarity = {
             term: math.log(1 + size / (0.5 + sum(found.values()))) / math.log(1 + size)
             for term, found in self.postings.items()
         }
+        # The more that can be done with what a tool gives, the likelier it is to be wanted.
+        most_uses = (max((uses[good] for good in e.gives - e.needs), default=0) for e in self.entries)
+        self.step_losses = [_STEP - _WELL_USED * min(math.log10(1 + count), 1) for count in most_uses]
         self._sorted_terms = sorted(self.postings)
         named = connections | {entry.connector: entry.connector for entry in self.entries}
         self.vendors = {term: connector for name, connector in named.items() for term in stems(name)[:1]}
@@ -99,7 +106,11 @@ class Index:
             raise InputError(f"A request has at most {MAX_REQUEST:,} characters, and this one has {len(text):,}.")
         if not text.strip() or limit < 1:
             raise InputError("Say what the tools should do." if limit > 0 else "The limit is 1 or more.")
-        shares, best = _Search(self, read_wish(text, self.postings, self.vendors)).shares()
+        shares, best = _Search(self, read_wish(text, self.postings, self.vendors)).shares(_BEAM, _NARROW_BEAM)
+        for order in orders(text):
+            own, chains = _Search(self, read_wish(order, self.postings, self.vendors)).shares(_NARROW_BEAM)
+            shares |= {number: max(_PART * share, shares.get(number, 0)) for number, share in own.items()}
+            best = chains | best
         operations: dict[str, list[int]] = {}
         for number in sorted(shares, key=lambda number: (-shares[number], number)):
             operations.setdefault(self.entries[number].operation, []).append(number)
@@ -138,17 +149,17 @@ class _Search:
         self.terms = heapq.nlargest(_MAX_TERMS, found, key=lambda each: each[0])
         self.gains, self.loss, self.unfed_loss = cache(self._gains), cache(self._loss), cache(self._unfed_loss)
 
-    def shares(self) -> tuple[dict[int, float], dict[int, _Chain]]:
-        """Each tool's share, and its best chain. What the best chain leaves unanswered is searched for again."""
+    def shares(self, *widths: int) -> tuple[dict[int, float], dict[int, _Chain]]:
+        """Each tool's share, and its best chain. A later round looks for what the best chain left unanswered."""
         shares: dict[int, float] = {}
         best: dict[int, _Chain] = {}
         covered, weight = (0.0,) * len(self.terms), 1.0
-        for _ in range(2):
-            chains = sorted(_Round(self, covered).chains(), key=lambda chain: (-chain.score, chain.tools))
+        for width in widths:
+            chains = sorted(_Round(self, covered).chains(width), key=lambda chain: (-chain.score, chain.tools))
             if not chains:
                 break
             if shares:
-                weight = 0.6 / (1 + math.exp(min(_STEP - chains[0].score, 50)))
+                weight = _PART / (1 + math.exp(min(_STEP - chains[0].score, 50)))
             likelihoods = [math.exp(chain.score - chains[0].score) for chain in chains]
             scale = weight / sum(likelihoods)
             found: dict[int, float] = {}
@@ -187,16 +198,14 @@ class _Search:
 
     def _loss(self, number: int) -> float:
         index, entry = self.index, self.index.entries[number]
-        loss = _STEP + _UNSAID * sum(index.rarity[term] for term in entry.title if term not in self._said)
+        loss = index.step_losses[number] + _UNSAID * math.fsum(map(index.rarity.__getitem__, entry.title - self._said))
         if entry.commands and entry.commands.isdisjoint(self._wish.terms):
             loss += _UNASKED_WRITE
         if self._vendors and entry.connector not in self._vendors:
             loss += _OTHER_VENDOR
         if entry.terms.get(NAMED) == 1:
             loss += _UNNAMED * (1 - self._wish.terms.get(NAMED, 0))
-        # The more that can be done with what a tool gives, the likelier it is to be wanted.
-        uses = max((index.uses[good] for good in entry.gives - entry.needs), default=0)
-        return loss - _WELL_USED * min(math.log10(1 + uses), 1)
+        return loss
 
     def _unfed_loss(self, good: Good) -> float:
         """The request itself may give a number, or a name that serves as an id."""
@@ -220,9 +229,9 @@ class _Round:
                         own[number] = own.get(number, 0) + worth * strength - have
         self._feeders: dict[Good, list[int]] = {}
 
-    def chains(self) -> Iterator[_Chain]:
+    def chains(self, width: int) -> Iterator[_Chain]:
         start = _Chain(0, (), self._covered, sum(self._covered), frozenset())
-        beam = [self._extended(start, number) for number in self._best(self._own, _BEAM)]
+        beam = [self._extended(start, number) for number in self._best(self._own, width)]
         seen: set[frozenset[int]] = set()
         for _ in range(_LONGEST - 1):
             yield from beam
@@ -234,14 +243,14 @@ class _Round:
                             seen.add(key)
                             longer.append(self._extended(chain, number))
             longer.sort(key=lambda chain: -chain.score)
-            beam = longer[:_BEAM]
-            yield from longer[_BEAM:]
+            beam = longer[:width]
+            yield from longer[width:]
         yield from beam
 
     def _best(self, numbers: "dict[int, float] | list[int]", count: int) -> list[int]:
         own, loss = self._own, self._search.loss
-        if len(numbers) > _CANDIDATES:
-            numbers = heapq.nlargest(_CANDIDATES, filter(own.__contains__, numbers), key=own.__getitem__)
+        if len(numbers) > _SHORTLIST * _BEAM:
+            numbers = heapq.nlargest(_SHORTLIST * count, filter(own.__contains__, numbers), key=own.__getitem__)
         return heapq.nlargest(count, numbers, key=lambda number: own.get(number, 0) - loss(number))
 
     def _feeders_of(self, good: Good) -> list[int]:
@@ -254,5 +263,5 @@ class _Round:
         gains = tuple(map(max, chain.gains, search.gains(number, bool(chain.tools))))
         unfed = (chain.unfed - entry.gives) | entry.needs
         loss = chain.loss + search.loss(number) - _REPEATED * self._own.get(number, 0)
-        score = sum(gains) - loss - sum(map(search.unfed_loss, unfed))
+        score = sum(gains) - loss - math.fsum(map(search.unfed_loss, unfed))
         return _Chain(score, (*chain.tools, number), gains, loss, unfed)

@@ -30,7 +30,8 @@ READING_VERBS = vocabulary("check display fetch find look lookup read search see
 EFFECT_OF_VERB = {
     verb: effect
     for effect, verbs in {
-        "create": "add append build copy create ensure generate import insert make open post put save submit sync",
+        "create": """add append build copy create ensure generate import insert make open post put save start submit
+            sync""",
         "update": "adjust assign change close decrease edit increase mark modify move rename set switch turn update",
         "delete": "cancel clear delete destroy discard drop erase purge remove rid",
     }.items()

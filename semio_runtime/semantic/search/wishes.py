@@ -3,9 +3,9 @@
 import re
 from collections.abc import Container
 from dataclasses import dataclass, field
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
-from semio_runtime.model.wording import split_words, vocabulary
+from semio_runtime.model.wording import VERBS, split_words, vocabulary
 from semio_runtime.semantic.search.terms import (
     ALIKE,
     COMMAND,
@@ -31,6 +31,8 @@ _TOKEN = re.compile(
 _BEFORE_A_COMMAND = vocabulary("and then to please also you me , ; : . ! ?") | {""}
 _ENDS_AN_OBJECT = _BEFORE_A_COMMAND - {"me"} | PREPOSITIONS | vocabulary("that which named called")
 _BETWEEN_KIND_AND_NAME = vocabulary("the a an called named titled")
+_JOINT = re.compile(r"(?:\band|\bthen|[,;]) (?=([a-z]+))")
+_MAX_ORDERS = 3
 _DOER = re.compile(r"\w{3,}(?:or|er|ist|ress)s?")
 _IN_A_NAME = 0.2
 """The weight of a word that is part of a name: it may describe the thing, but more often it is there by chance."""
@@ -44,6 +46,13 @@ class Wish:
 
     def add(self, term: str, weight: float = 1) -> None:
         self.terms[term] = max(weight, self.terms.get(term, 0))
+
+
+def orders(text: str) -> list[str]:
+    """The parts of a request that gives several orders, as "do this, and then do that" does."""
+    verbs = {*VERBS, *EFFECT_OF_VERB, *READING_VERBS}
+    cuts = [match.end() for match in _JOINT.finditer(text) if match[1] in verbs][: _MAX_ORDERS - 1]
+    return [text[start:end] for start, end in pairwise([0, *cuts, len(text)])] if cuts else []
 
 
 def read_wish(text: str, known: Container[str], vendors: Container[str]) -> Wish:
