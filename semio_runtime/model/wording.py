@@ -25,35 +25,36 @@ _VERBS_BY_ACTION: dict[Action, frozenset[str]] = {
     "search": vocabulary("list search query find filter count browse enumerate paginate autocomplete suggest"),
     "read": vocabulary("get read retrieve fetch show describe lookup view check inspect download exists peek"),
     "create": vocabulary("create add new insert register upload"),
-    "update": vocabulary("update edit modify patch set replace change rename upsert put save"),
-    "delete": vocabulary("delete remove destroy erase purge del"),
+    "update": vocabulary("update edit modify patch set replace change rename upsert put save configure"),
+    "delete": vocabulary("delete remove destroy erase purge prune unset del"),
     "action": vocabulary(
-        """abort accept acknowledge acquire activate adopt advance anonymize append apply approve archive assign
+        """abort accept acknowledge acquire activate adopt advance anonymize answer append apply approve archive assign
         associate attach authenticate authorize ban bind block cancel capture charge claim clear clone close commit
-        complete confirm connect convert copy deactivate decline decrement deploy deprovision deregister detach disable
-        disassociate disconnect dismiss dispatch drain duplicate enable enqueue enroll evict exec execute expire export
-        finalize finish flush follow fork generate grant import increment initiate install instantiate invalidate
-        invite invoke issue join kick kill launch leave link lock login logoff logout mark merge migrate move mute
-        notify pause pay pin play pop post process promote provision publish push reactivate reboot rebuild receive
-        reconcile redact redeem refresh refund regenerate reindex reject release reload remind renew reopen reorder
-        replay request rerun resend reserve reset resolve restart restore resume retry reverse revert revoke rollback
-        rotate run schedule send share shutdown sign signin signout signup skip star start stop submit subscribe
-        suspend sync synchronize terminate test toggle track transfer trigger truncate unarchive unassign unban unblock
-        undo unfollow uninstall unlink unlock unmute unpin unpublish unregister unshare unstar unsubscribe unsuspend
-        untag upgrade validate verify void vote wipe withdraw write"""
+        complete confirm connect convert copy deactivate decline decrement deny deploy deprovision deregister detach
+        disable disassociate disconnect dismiss dispatch drain duplicate enable enqueue enroll evict exchange exec
+        execute expire export finalize finish flush follow fork generate grant hide import increment init initialize
+        initiate install instantiate invalidate invite invoke issue join kick kill launch leave link lock login logoff
+        logout mark merge migrate move mute notify pause pay pin play pop post process promote provision publish push
+        reactivate reboot rebuild receive reconcile recover redact redeem refresh refund regenerate reindex reject
+        release reload remind renew reopen reorder replay reply request rerun resend reserve reset resize resolve
+        restart restore restrict resume retry reverse revert revoke rollback rotate run schedule seek send share
+        shutdown sign signin signout signup simulate skip star start stop submit subscribe suspend sync synchronize tag
+        terminate test toggle track transfer trigger truncate unarchive unassign unban unblock undelete undo unfollow
+        unhide uninstall unlink unlock unmute unpin unpublish unregister unshare unstar unsubscribe unsuspend untag
+        untrash upgrade validate verify void vote wipe withdraw write"""
     ),
 }
 VERBS: Mapping[str, Action] = {verb: action for action, verbs in _VERBS_BY_ACTION.items() for verb in verbs}
 
 # Verbs that just as often name a thing ("flow_run", "issue_comment"), so they count only at the start of a name.
 NOUN_LIKE = vocabulary(
-    """archive ban block capture change charge check claim clone commit connect copy count deploy dispatch download
-    duplicate exec export filter follow fork grant import install invite issue launch leave link list lock login lookup
-    mark merge move new patch pay pin play pop post process push query read refresh refund release request reserve
-    reverse run schedule search set share sign signup star start stop sync test track transfer trigger upgrade upload
-    view vote"""
+    """answer archive ban block capture change charge check claim clone commit connect copy count deploy dispatch
+    download duplicate exchange exec export filter follow fork grant import install invite issue launch leave link list
+    lock login lookup mark merge move new patch pay pin play pop post process push query read refresh refund release
+    reply request reserve reverse run schedule search set share sign signup star start stop sync tag test track transfer
+    trigger upgrade upload view vote"""
 )
-_CONJUNCTIONS = vocabulary("and or then")
+CONJUNCTIONS = vocabulary("and or then")
 # "check in" and "check out" are commands, though "check" alone only looks.
 _PARTICLES = vocabulary("in out off")
 _WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+\d*(?![a-z])|[A-Z]?[^\W_A-Z]+")
@@ -87,7 +88,7 @@ def find_verb(words: Sequence[str], verbs: Mapping[str, Action] = VERBS) -> int 
         chosen = found[-1]
     if verbs[words[chosen]] in ("search", "read"):
         for position in found:
-            joined = _CONJUNCTIONS.intersection(words[max(position - 1, 0) : position + 2])
+            joined = CONJUNCTIONS.intersection(words[max(position - 1, 0) : position + 2])
             if joined and verbs[words[position]] not in ("search", "read"):
                 return position
     return chosen
@@ -102,7 +103,7 @@ def only_looks(words: Sequence[str], verbs: Mapping[str, Action] = VERBS) -> boo
         return False
     # "get_and_bump" joins a verb that we do not know; "find_by_name_or_email" only joins nouns.
     after = words[position : position + 3]
-    if any(first in _CONJUNCTIONS and verbs.get(second) not in ("search", "read") for first, second in pairwise(after)):
+    if any(first in CONJUNCTIONS and verbs.get(second) not in ("search", "read") for first, second in pairwise(after)):
         return False
     # Away from the start, "mailing_list" and "guest_check" may well be things, with the real verb unknown to us.
     return position == 0 or words[position] not in NOUN_LIKE
@@ -118,7 +119,7 @@ def infer_effect(name: str, method: str | None) -> InferredEffect | None:
     if method == "DELETE":
         return "delete"
     if method in SAFE_METHODS and (action in (None, "search", "read") or verb in NOUN_LIKE):
-        joined_write = action not in (None, "search", "read") and _CONJUNCTIONS.intersection(words)
+        joined_write = action not in (None, "search", "read") and CONJUNCTIONS.intersection(words)
         return None if joined_write else "read"
     if action == "create" or action == "update" or action == "delete":
         return action

@@ -90,7 +90,7 @@ def build(
         not_runnable=tuple(Problem(each.method, each.path, why) for each, why in maker.obstacles.items()),
         warnings=tuple(document.warnings),
         kept_edits=tuple(kept),
-        proposed_adapters=tuple(f"{each['from']}->{each['to']}" for each in adapters),
+        proposed_adapters=tuple(f"{each['from']}->{each['to']}" for each in adapters if folder.is_proposed(each)),
     )
 
 

@@ -14,6 +14,8 @@ import yaml12
 from semio_runtime.model.errors import InputError
 
 MAX_BYTES = 64 * 2**20
+MAX_VALUES = 4_000_000
+MAX_NAME_LENGTH = 500
 MAX_FILES = 5000
 MAX_INDENT = 500
 MAX_ALIASED_NODES = 2_000_000
@@ -24,6 +26,8 @@ Node = Mapping[str, Any]
 
 # The YAML parser recurses natively on block nesting, which cannot be deeper than its lines are indented.
 _DEEP_LINE = re.compile(rf"[\r\n][ \t?:-]{{{MAX_INDENT}}}(?<!--)")
+_JSON_MARKS = (b",", b"[", b"{")
+_YAML_MARKS = (*_JSON_MARKS, b"\n", b"- ", b"? ")
 _ANCHOR = re.compile(r"&(?<![^\s\[{,:]&)([^\s\[\]{},]+)")
 _ALIAS = re.compile(r"\*(?<![^\s\[{,:]\*)([^\s\[\]{},]+)")
 
@@ -42,6 +46,7 @@ class Document:
         self.folder = workspace_root.resolve() if workspace_root and inside else self.path.parent
         self.warnings: dict[str, None] = {}
         self._bytes_left = MAX_BYTES
+        self._values_left = MAX_VALUES
         self._field_uses = 0
         self._files: dict[Path, Any] = {}
         self._targets: dict[str, Any] = {}
@@ -99,7 +104,7 @@ class Document:
             try:
                 self._files[path] = _anchor_references(self._read(path), path)
             except InputError as error:
-                if self._bytes_left < 0:
+                if min(self._bytes_left, self._values_left) < 0:
                     raise
                 self._files[path] = BrokenPartError(str(error))
         if isinstance(self._files[path], BrokenPartError):
@@ -115,7 +120,12 @@ class Document:
             self._bytes_left -= len(data)
             if self._bytes_left < 0:
                 raise InputError(f"{path} takes the document past the limit of {MAX_BYTES // 2**20} MB.")
-            return json.loads(data) if ".json" in path.suffixes[-2:] else _parse_yaml(data.decode("utf-8-sig"))
+            # A parsed value takes a hundred times the bytes of the mark that opens it, so those are counted first.
+            is_json = ".json" in path.suffixes[-2:]
+            self._values_left -= sum(map(data.count, _JSON_MARKS if is_json else _YAML_MARKS))
+            if self._values_left < 0:
+                raise InputError(f"{path} takes the document past the limit of {MAX_VALUES:,} values.")
+            return json.loads(data) if is_json else _parse_yaml(data.decode("utf-8-sig"))
         except RecursionError:
             raise InputError(f"{path} is nested too deeply to be an API description.") from None
         except UnicodeDecodeError:

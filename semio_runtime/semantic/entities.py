@@ -12,7 +12,7 @@ from semio_runtime.model.wording import VERBS, split_words, vocabulary
 from semio_runtime.semantic.keys import key_field, key_kind, own_words
 from semio_runtime.semantic.operations import Operation, Parameter
 from semio_runtime.semantic.resources import is_lookup
-from semio_runtime.semantic.results import IDENTITY_KEYS, Result
+from semio_runtime.semantic.results import IDENTITY_KEYS, Part, Result
 from semio_runtime.semantic.routes import Segment, outline
 from semio_runtime.semantic.schemas import Schema
 from semio_runtime.semantic.words import QUALIFIERS, agree, noun, noun_key, schema_noun, snake
@@ -76,7 +76,7 @@ class Entities:
         for operation, resource in reads.items():
             result = results[operation]
             if result and result.shape == "single" and not (operation.route and operation.route[-1].parameters):
-                self._link_by_argument(operation, resource, result.parts[0].schema)
+                self._link_by_argument(operation, resource, result.parts[0])
         self._owners: dict[str, list[Entity]] = defaultdict(list)
         for entity in self.by_name.values():
             for name in entity.member.raw_properties if entity.member else ():
@@ -131,7 +131,7 @@ class Entities:
                 continue
             if start == 0 and (not name or agree(name, entity.name) or _is_only_keys(schema)):
                 return entity
-            if not name and _shares_fields(entity, schema):
+            if (not name or agree(name, noun(words[start:]))) and _shares_fields(entity, schema):
                 return entity
         return None if name else self._by_fields(schema)
 
@@ -167,15 +167,20 @@ class Entities:
             before.append(key)
             self._by_parameter[operation, "path", parameter.name] = key
 
-    def _link_by_argument(self, operation: Operation, resource: str, record: Schema) -> None:
+    def _link_by_argument(self, operation: Operation, resource: str, part: Part) -> None:
         """Find the entity of an RPC read, such as `/getOrder?order_id=`, whose path has no place for an id."""
+        record = part.schema
         entity = self.called(resource) or Entity(resource, record)
         for parameter in operation.parameters:
-            segment = Segment(split_words(resource), (parameter.name,))
+            # "/conversations.info?channel=" answers with {"channel": ...}: that is another name for the thing.
+            is_synonym = part.path[-1:] == (parameter.name,)
+            segment = Segment(split_words(parameter.name if is_synonym else resource), (parameter.name,))
             rest = own_words(entity.name, parameter, segment)
             is_key = not rest or (len(rest) == 1 and rest[0] in (*IDENTITY_KEYS, "name", "arn"))
             if parameter.place in ("query", "body") and is_key and (key := _key_from_field(entity, parameter, segment)):
                 self.by_name[entity.name] = entity
+                if is_synonym and self.called(parameter.name) is None:
+                    self._by_route_noun[noun_key(parameter.name)].add(entity)
                 if record.name and entity.member is record:
                     self._by_schema_noun[record.name].add(entity)
                 self._by_parameter[operation, parameter.place, parameter.name] = key

@@ -12,15 +12,18 @@ from pydantic import ConfigDict, Field, TypeAdapter
 from semio_runtime.model.base import Json
 from semio_runtime.model.errors import InputError
 from semio_runtime.model.wording import VERBS, Action, split_words
-from semio_runtime.semantic.actions import READS, ActionRules, Verdict
+from semio_runtime.semantic.actions import Verdict, judge
 from semio_runtime.semantic.operations import Operation
+from semio_runtime.semantic.prose import read_clause
 from semio_runtime.semantic.resources import ResourceRules
-from semio_runtime.semantic.results import Result
-from semio_runtime.semantic.words import QUALIFIERS, invert, is_plural, noun_key, snake, until_preposition
+from semio_runtime.semantic.results import Result, is_paged, is_paging_field
+from semio_runtime.semantic.votes import READS, Wording
+from semio_runtime.semantic.words import QUALIFIERS, agree, invert, is_plural, noun, noun_key, snake, until_preposition
 
 UNASSIGNED = "unassigned"
 Shape = Literal["single", "list", "count", "mutation", "unknown"]
 _USUAL_SHAPES = {"search": "list", "read": "single", "unknown": "unknown"}
+_LISTS = ("list", "array", "collection")
 AliasTable = Mapping[str, Iterable[str]]
 
 
@@ -80,14 +83,14 @@ class Annotator:
     def __init__(self, results: Mapping[Operation, Result | None], aliases: Aliases) -> None:
         self._results = results
         verbs = {snake(word): action for action in get_args(Action) for word in aliases.actions.get(action, ())}
-        self._actions = ActionRules(verbs)
-        self._resources = ResourceRules(results, self._actions)
+        self._wording = Wording(verbs)
+        self._resources = ResourceRules(results, self._wording)
         self._resource_aliases = invert(aliases.resources)
         self._module_aliases = invert(aliases.modules)
         self._shared_prefix = _shared_prefix(list(results))
 
     def annotate(self, operation: Operation) -> Metadata:
-        verdict = self._actions.judge(operation, self._resources.target(operation))
+        verdict = judge(self._wording, operation, self._resources.target(operation))
         action = verdict.action
         evidence = [f"action {entry}" for entry in verdict.evidence]
         shape: Shape = "unknown" if action is None else "mutation"
@@ -95,7 +98,7 @@ class Annotator:
         if action in READS:
             shape, shape_support, source = self._shape(operation, verdict)
             evidence.append(f"shape {source}")
-            if not any(self._actions.aliases.get(verb) == action for verb in verdict.verbs):
+            if not any(self._wording.aliases.get(verb) == action for verb in verdict.verbs):
                 action = "read" if shape == "single" else "search"
         resource = self._resources.name(operation, action)
         name = resource.name if resource else UNASSIGNED
@@ -118,31 +121,32 @@ class Annotator:
         result = self._results[operation]
         tail = operation.route[-1] if operation.route else None
         last_words = until_preposition(tail.words) if tail and not tail.parameters else ()
-        if "count" in verdict.verbs or "count" in last_words[-1:] or "counts" in last_words[-1:]:
+        thing = read_clause(operation.summary or operation.description).thing
+        counted = thing[-1:] if last_words and not (result and result.shape == "list") else ()
+        if "count" in verdict.verbs or not {"count", "counts"}.isdisjoint([*last_words[-1:], *counted]):
             return "count", 0.95, "wording"
         opening = split_words(operation.summary or operation.description)[:5]
-        says_list = opening[1:2] == ("all",) or ("list", "of") in pairwise(opening)
-        listing = says_list or any(self._actions.verbs.get(verb) == "search" for verb in verdict.verbs - {"find"})
+        says_list = opening[1:2] == ("all",) or any((word, "of") in pairwise(opening) for word in _LISTS)
+        says_list = says_list or ("find" in verdict.verbs and is_plural(thing))
+        listing = says_list or any(self._wording.verbs.get(verb) == "search" for verb in verdict.verbs - {"find"})
         plural = is_plural(last_words) and not QUALIFIERS.issuperset(last_words)
         if result is None or operation.method in ("HEAD", "OPTIONS"):
             many = listing or (plural and "download" not in verdict.verbs)
             return ("list" if many else "single"), 0.9 if listing == plural else 0.7, "guessed"
         if result.shape == "list":
-            path = result.parts[0].path
-            wraps_one = tail and tail.parameters and path and noun_key(path[-1]) == noun_key("_".join(tail.words))
-            says_one = tail and tail.parameters and path and opening[1:2] in (("a",), ("an",))
-            if (wraps_one or says_one) and not listing:
+            if not listing and _wraps_one(operation, result):
                 return "single", 0.7, "path"
             return "list", 1 if listing or plural else 0.9 if result.certain else 0.7, "schema"
+        is_bare_page = sum(map(is_paging_field, result.parts[0].schema.raw_properties)) >= 3
         # Documents often give a list the schema of one of its records.
         promised = (
             plural
             or self._resources.is_collection(operation.route)
             or not result.certain
-            or last_words == ("list",)
+            or last_words in (("list",), ("search",))
             or (says_list and bool(last_words))
         )
-        if result.shape == "single" and listing and promised:
+        if result.shape == "single" and ((listing and promised) or (plural and is_bare_page)):
             return "list", 0.7, "wording"
         return result.shape, 0.7 if listing or plural or not result.certain else 1, "schema"
 
@@ -166,6 +170,18 @@ class Annotator:
             words = split_words(operation.tags[0]) if operation.tags else until_preposition(words[1:]) or words
         module = "_".join(words) or (snake(operation.tags[0]) if operation.tags else "") or UNASSIGNED
         return self._module_aliases.get(noun_key(module), module)
+
+
+def _wraps_one(operation: Operation, result: Result) -> bool:
+    """Tell whether a read by id answers with a list that holds just its one record."""
+    tail, path = operation.route[-1:], result.parts[0].path
+    if not tail or not tail[0].parameters:
+        return False
+    if path and noun_key(path[-1]) == noun_key("_".join(tail[0].words)):
+        return True
+    clause = read_clause(operation.summary or operation.description)
+    says_one = clause.words[1:2] in (("a",), ("an",)) or agree(noun(clause.thing[-1:]), noun(tail[0].words))
+    return says_one and bool(clause.thing) and not is_plural(clause.thing) and not is_paged(result.envelope)
 
 
 def _shared_prefix(operations: Sequence[Operation]) -> list[str]:

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from semio_runtime.model.errors import InputError
-from semio_runtime.semantic.document import BrokenPartError, Document, Node, sequence, text
+from semio_runtime.semantic.document import MAX_NAME_LENGTH, BrokenPartError, Document, Node, sequence, text
 from semio_runtime.semantic.routes import PLACEHOLDER, Segment, parse_route
 from semio_runtime.semantic.schemas import Schema, SchemaReader
 from semio_runtime.semantic.words import first_sentence
 
 MAX_OPERATIONS = 50_000
 MAX_PATH_LENGTH = 2000
+MAX_PATH_PARTS = 64
 FORM = "application/x-www-form-urlencoded"
 JSON = "application/json"
 _PLACES = ("path", "query", "header", "cookie", "body", "formdata")
@@ -79,6 +80,8 @@ def read_operations(document: Document) -> tuple[list[Operation], list[Problem]]
                 raise BrokenPartError("the path's entry is not a mapping")
             if len(path) > MAX_PATH_LENGTH:
                 raise BrokenPartError(f"the path is longer than {MAX_PATH_LENGTH} characters")
+            if sum(1 + len(segment.parameters) for segment in parse_route(path)) > MAX_PATH_PARTS:
+                raise BrokenPartError(f"the path has more than {MAX_PATH_PARTS} parts")
             item = {str(key).lower(): value for key, value in document.follow(node).items()}
         except BrokenPartError as error:
             skipped.append(Problem("*", path[:MAX_PATH_LENGTH], str(error)))
@@ -124,7 +127,8 @@ def _read_operation(reader: SchemaReader, method: str, path: str, item: Node) ->
     else:
         response_media_type, content = _content(document, answer)
     response = reader.read(content["schema"]) if "schema" in content else None
-    document.count_fields(len(declared) + sum(schema.width() for schema in (body, response) if schema))
+    choices = sum(len(each.schema.enum or each.schema.items.enum) for each in parameters)
+    document.count_fields(len(declared) + choices + sum(schema.width() for schema in (body, response) if schema))
     return Operation(
         method=method.upper(),
         path=path,
@@ -132,7 +136,7 @@ def _read_operation(reader: SchemaReader, method: str, path: str, item: Node) ->
         operation_id=text(node, "operationId")[:300],
         summary=first_sentence(text(node, "summary")),
         description=first_sentence(text(node, "description")),
-        tags=tuple(tag for tag in sequence(node, "tags") if isinstance(tag, str)),
+        tags=tuple(tag[:MAX_NAME_LENGTH] for tag in sequence(node, "tags") if isinstance(tag, str)),
         deprecated=node.get("deprecated") is True,
         parameters=tuple(parameters),
         body=body,
@@ -155,6 +159,8 @@ def _declared_parameters(document: Document, item: Node, operation: Node) -> Map
             name, place = entry.get("name"), text(entry, "in").strip().lower()
             if name in (None, ""):
                 raise BrokenPartError("a parameter has no `name`")
+            if len(str(name)) > MAX_NAME_LENGTH:
+                raise BrokenPartError(f"a parameter's name is longer than {MAX_NAME_LENGTH} characters")
             if place not in _PLACES:
                 raise BrokenPartError(f"the `in` of parameter {name} is none of {', '.join(_PLACES)}")
             declared[place, str(name)] = entry

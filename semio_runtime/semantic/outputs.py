@@ -8,11 +8,10 @@ stargazer for the owner, or a similar film for the film: a job has to `follow` i
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from semio_runtime.model.base import Json
 from semio_runtime.model.wording import VERBS, split_words
-from semio_runtime.semantic.actions import READS
 from semio_runtime.semantic.entities import Entities, Entity, Identifier
 from semio_runtime.semantic.metadata import Metadata
 from semio_runtime.semantic.operations import Operation, Parameter
@@ -21,6 +20,7 @@ from semio_runtime.semantic.results import IDENTITY_KEYS, Part, Result
 from semio_runtime.semantic.routes import outline
 from semio_runtime.semantic.schemas import SCALARS, Schema
 from semio_runtime.semantic.types import TEXT, Field, RecordType, Types, keys_carried, mappings
+from semio_runtime.semantic.votes import READS
 from semio_runtime.semantic.words import agree, noun, noun_key, schema_noun, selector
 
 _NEUTRAL = frozenset({"all", "detail", "details", "info", "json", "discover", "bulk", "batch"})
@@ -78,21 +78,26 @@ class Outputs:
     def of(self, operation: Operation) -> list[Output]:
         return self._outputs[operation]
 
-    def by_kind(self, operation: Operation) -> Iterator[tuple[Parameter, str, Output]]:
+    def by_kind(self, operation: Operation) -> Iterator[tuple[Parameter, str, Part, Output]]:
         """For a list whose kind of record a parameter chooses, yield each choice with the output that it gives."""
         result, outputs = self._results[operation], self._outputs[operation]
-        if result is None or not operation.route or not outputs or not outputs[0].many or outputs[0].entity:
+        if result is None or not operation.route or not outputs or not outputs[0].many:
             return
-        schema = result.parts[0].schema
+        first = result.parts[0]
+        own_lists = {noun_key(part.path[0]): part for part in result.parts if part.path}
         for parameter, value, entity in self._kinds(operation):
-            keys = {name: each for name, each in self._types.fields(schema, entity).items() if each.key}
-            if keys and not _is_out_of_scope(entity, schema, self._keys(operation)):
-                record = self._type(entity, f"{entity.name}_{_last_noun(operation)}", operation.summary)
-                yield parameter, value, _output(record, keys, True, outputs[0].selector, entity)
+            if len(own_lists) > 1 and (part := own_lists.get(noun_key(value))):
+                yield parameter, value, part, self._read(operation, replace(result, parts=(part,)))
+            elif outputs[0].entity is None:
+                keys = {name: each for name, each in self._types.fields(first.schema, entity).items() if each.key}
+                if keys and not _is_out_of_scope(entity, first.schema, self._keys(operation)):
+                    record = self._type(entity, f"{entity.name}_{_last_noun(operation)}", operation.summary)
+                    yield parameter, value, first, _output(record, keys, True, outputs[0].selector, entity)
 
     def _kinds(self, operation: Operation) -> list[tuple[Parameter, str, Entity]]:
         for parameter in operation.parameters:
-            values = [value for value in parameter.schema.enum if isinstance(value, str) and value.isidentifier()]
+            choices = parameter.schema.enum or parameter.schema.items.enum
+            values = [value for value in choices if isinstance(value, str) and value.isidentifier()]
             kinds = [(parameter, value, entity) for value in values if (entity := self._entities.called(value))]
             if parameter.required and parameter.place in ("path", "query") and len(kinds) > max(1, len(values) / 2):
                 return kinds
@@ -170,7 +175,7 @@ class Outputs:
             main = self._read(operation, result)
             yield main
             if not main.many and main.entity and not main.role:
-                yield from self._embedded(result.parts[0], main.entity)
+                yield from self._embedded(result.parts[0], main.selector, main.entity)
 
     def _plain(self, part: Part, resource: str, suffix: str) -> Output:
         kind = part.schema.kind
@@ -188,6 +193,9 @@ class Outputs:
         where = paths[0] or None if len(paths) == 1 else f"[{', '.join(paths)}][]"
         shape = self._metadata[operation].result_shape
         many = shape == "list" and (first.many or not first.path)
+        if first.many and not many:
+            # Some APIs wrap even the one record that was asked for in a list.
+            where = f"{where or '@'} | [0]"
         if entity is None:
             return _output(self._loose_type(operation, first.schema), fields, many, where)
         role = self._role(operation, entity)
@@ -217,7 +225,7 @@ class Outputs:
         record = self._own_type(entity) if entity else self._types.record(resource, "")
         return Output(record.id, False, "`{}`", record, {}, entity, answer="ignored")
 
-    def _embedded(self, part: Part, owner: Entity) -> Iterator[Output]:
+    def _embedded(self, part: Part, where: str | None, owner: Entity) -> Iterator[Output]:
         """Yield the lists inside a record that are the only way from it to things that other operations take."""
         found: dict[Entity, list[tuple[str, Schema]]] = defaultdict(list)
         for name, field in part.schema.properties.items():
@@ -229,7 +237,8 @@ class Outputs:
             if not others and keys_carried(schema, entity):
                 role = "" if agree(noun(split_words(name)), entity.name) else f"{owner.name}_{noun(split_words(name))}"
                 fields = self._types.fields(schema, entity)
-                yield _output(self._type(entity, role, ""), fields, True, selector((*part.path, name)), entity, role)
+                inside = ".".join(filter(None, (where, selector([name]))))
+                yield _output(self._type(entity, role, ""), fields, True, inside, entity, role)
 
     def _own_type(self, entity: Entity) -> RecordType:
         record = self._types.record(entity.name, entity.member.description if entity.member else "")

@@ -6,7 +6,7 @@ from functools import lru_cache
 from semio_runtime.model.base import Json
 from semio_runtime.model.wording import split_words, vocabulary
 from semio_runtime.semantic.operations import Operation, Parameter
-from semio_runtime.semantic.results import Result
+from semio_runtime.semantic.results import Result, is_page
 from semio_runtime.semantic.schemas import Schema
 from semio_runtime.semantic.words import selector
 
@@ -30,6 +30,10 @@ def find_paging(operation: Operation, result: Result | None) -> dict[str, Json] 
     """Return the `paging` of a list's request, or None if the document does not show any."""
     parameters = {_key(each.name): each for each in operation.parameters if each.place in ("query", "body")}
     around = dict(_fields_around(result.envelope, ())) if result else {}
+    if result and (holder := result.parts[0].path[:-1]):
+        # Where an answer holds several pages, only the one with our records says how they continue.
+        others = {name for name, field in result.envelope.properties.items() if is_page(field)} - {holder[0]}
+        around = {path: field for path, field in around.items() if path[0] not in others}
     paging = (
         _by_cursor(parameters, around, result) or _by_address(operation, around) or _by_counting(parameters, around)
     )
@@ -76,7 +80,7 @@ def _cursor_rank(path: tuple[str, ...], field: Schema, parameter: str) -> int:
     """Return how likely a field is to hold the next cursor; 0 if it does not."""
     words, key = _words(path), _key(path[-1])
     if (
-        field.kind not in ("string", "any")
+        (field.kind not in ("string", "any") and (key, parameter) != ("nextmarker", "marker"))
         or _is_address(path, field)
         or words & {"prev", "previous", "before", "sync"}
     ):

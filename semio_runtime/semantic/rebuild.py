@@ -42,10 +42,11 @@ class Folder:
         self.tool_names: dict[str, str] = record.get("operations", {})
         self._digests: dict[str, str] = record.get("files", {})
         self._built: dict[str, Json] = record.get("entries", {})
-        self._homes: dict[str, str] = record.get("homes", {})
         self._untouched = {name for name, data in texts.items() if _digest(data) == self._digests.get(name)}
         self._touched = {name: _load(path / name, data) for name, data in texts.items() if name not in self._untouched}
         self._edited = {key: entry for documents in self._touched.values() for key, entry, _ in _entries(documents)}
+        homes: dict[str, str] = record.get("homes", {})
+        self._removed = {key for key, home in homes.items() if home not in self._untouched and key not in self._edited}
 
     def curated(self, tool: str, inferred: Mapping[str, Json]) -> dict[str, Json]:
         """Return the semantic fields that a person set on a tool, in this edit or before an earlier rebuild."""
@@ -59,16 +60,20 @@ class Folder:
             name: value for name, value in current.items() if value != built.get(name) or f"curated {name}" in marks
         }
 
+    def is_proposed(self, adapter: Mapping[str, Json]) -> bool:
+        """Tell whether an adapter still waits for a person, who has neither accepted nor removed it."""
+        key = _key("adapters", adapter)
+        return key not in self._removed and bool(self._edited.get(key, adapter).get("proposed"))
+
     def write(self, files: Mapping[str, GeneratedFile], tool_names: Mapping[str, str]) -> list[str]:
         """Bring the folder up to date, and return the entries that keep a person's edits."""
         fresh = {key: entry for file in files.values() for key, entry, _ in _entries([file.sections])}
         homes = {key: name for name, file in files.items() for key, _, _ in _entries([file.sections])}
-        removed = {key for key, home in self._homes.items() if home not in self._untouched and key not in self._edited}
         kept = sorted(key for key, entry in self._edited.items() if key in fresh and entry != self._built.get(key))
         changed = {name for name, documents in self._touched.items() if self._update(documents, fresh)}
         texts: dict[str, str] = {}
         for name, file in files.items():
-            sections = _without(file.sections, removed | self._edited.keys())
+            sections = _without(file.sections, self._removed | self._edited.keys())
             if name in self._touched and sections:
                 _extend(self._touched[name], sections)
                 changed.add(name)
@@ -77,7 +82,7 @@ class Folder:
         digests = {name: _digest(text.encode()) for name, text in texts.items()}
         texts |= {name: _dump(self._touched[name]) for name in changed}
         # An entry that a person removed stays removed: its home is no file that could be untouched.
-        homes |= dict.fromkeys(homes.keys() & (removed | self._edited.keys()), "")
+        homes |= dict.fromkeys(homes.keys() & (self._removed | self._edited.keys()), "")
         record = {"operations": tool_names, "files": digests, "homes": homes, "entries": fresh}
         texts[RECORD] = json.dumps(record, separators=(",", ":")) + "\n"
         for name, text in texts.items():
@@ -99,6 +104,9 @@ class Folder:
         """Merge the new build into one edited file, and tell whether that changed it."""
         changed = False
         for key, entry, holder in list(_entries(documents)):
+            if key.startswith("adapters ") and not entry.get("proposed"):
+                # A person accepted this mapping as it stands; a field that the document adds was never looked at.
+                continue
             if key in fresh:
                 if "semantic" in fresh[key] and entry.get("semantic") != fresh[key]["semantic"]:
                     # Curated values were read before the build, so the new block has those that are to stay.

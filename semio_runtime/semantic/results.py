@@ -5,17 +5,19 @@ from typing import Literal
 
 from semio_runtime.model.wording import split_words, vocabulary
 from semio_runtime.semantic.operations import Operation
+from semio_runtime.semantic.prose import read_clause
 from semio_runtime.semantic.schemas import Schema
 from semio_runtime.semantic.words import is_plural, noun_key
 
 _CARRIERS = vocabulary(
-    "data result item value record entry element content object resource row hit response payload body embedded list d"
+    """data result item value record entry element content object resource row hit response payload body embedded list
+    collection d"""
 )
 # A field named only with these words describes the page, not the records on it.
 _PAGING_WORDS = vocabulary(
     """after at before continuation count current cursor end first has is last limit marker max more next num number of
     offset page pagelen pages pagination paging per prev previous results records items entries elements size skip start
-    sync token total uri url link incomplete truncated"""
+    sync token total uri url href link incomplete truncated"""
 )
 _PAGING_MARKS = vocabulary("count cursor limit marker more next offset page pages pagination paging total truncated")
 _ENVELOPE_KEYS = vocabulary("error warning meta metadata responsemetadata link included raw sort context status")
@@ -53,7 +55,7 @@ def find_result(operation: Operation) -> Result | None:
     result = None
     if declared is not None and (declared.kind not in ("any", "object") or declared.is_record or declared.choices):
         result = _unwrap(operation, declared, declared, ())
-    says_little = result is None or (result.shape == "single" and _is_paged(result.envelope))
+    says_little = result is None or (result.shape == "single" and is_paged(result.envelope))
     if says_little and declared is not None and isinstance(operation.response_example, dict | list):
         shown = declared.reader.from_example(operation.response_example)
         from_example = _unwrap(operation, shown, shown, ())
@@ -67,8 +69,12 @@ def is_paging_field(name: str) -> bool:
     return _PAGING_WORDS.issuperset(words) and not _PAGING_MARKS.isdisjoint(words)
 
 
-def _is_paged(schema: Schema) -> bool:
+def is_paged(schema: Schema) -> bool:
     return any(is_paging_field(name) for name in schema.raw_properties)
+
+
+def is_page(schema: Schema) -> bool:
+    return is_paged(schema) and any(field.kind == "array" for field in schema.properties.values())
 
 
 def _unwrap(operation: Operation, envelope: Schema, schema: Schema, path: tuple[str, ...]) -> Result:
@@ -92,7 +98,7 @@ def _unwrap(operation: Operation, envelope: Schema, schema: Schema, path: tuple[
     identified = any(noun_key(name) in IDENTITY_KEYS for name in fields)
     if lists := _lists_in(operation, schema, fields, identified):
         parts = tuple(Part((*path, name), fields[name].items, many=True) for name in lists)
-        return Result("list", parts, envelope, certain=len(fields) == 1 or _is_paged(schema))
+        return Result("list", parts, envelope, certain=len(fields) == 1 or is_paged(schema))
     if not identified and len(path) < _MAX_ENVELOPES:
         inner = [
             name
@@ -103,8 +109,13 @@ def _unwrap(operation: Operation, envelope: Schema, schema: Schema, path: tuple[
         records = sum(field.is_record for field in fields.values())
         if len(inner) == 1 and len(fields) <= 3 and (records <= 1 or noun_key(inner[0]) in _CARRIERS):
             return _unwrap(operation, envelope, fields[inner[0]], (*path, inner[0]))
+    if not identified and not path and len(fields) > 1 and all(map(is_page, fields.values())):
+        # A search over several kinds of thing answers with a page of each.
+        pages = [_unwrap(operation, envelope, field, (name,)) for name, field in fields.items()]
+        if all(page.shape == "list" for page in pages):
+            return Result("list", tuple(page.parts[0] for page in pages), envelope)
     holds_records = any(field.kind == "array" and field.items.is_record for field in fields.values())
-    return Result("single", whole, envelope, certain=identified or not (holds_records or _is_paged(schema)))
+    return Result("single", whole, envelope, certain=identified or not (holds_records or is_paged(schema)))
 
 
 def _is_the_member(operation: Operation, schema: Schema) -> bool:
@@ -141,20 +152,28 @@ def _lists_in(operation: Operation, schema: Schema, fields: dict[str, Schema], i
     carriers = [name for name in arrays if noun_key(name) in _CARRIERS]
     named = [name for name in arrays if _is_named_by_route(operation, name, last_only=False)]
     only_records = all(fields[name].items.kind in ("object", "any") for name in arrays)
+    if not only_records and not to_many and not is_paged(schema) and _asks_for_one(operation):
+        return []
     if identified:
         # Some lists repeat the id of the record that they belong to.
-        echoes = len(others) == 1 and not to_one and (to_many or _is_paged(schema)) and operation.method == "GET"
+        echoes = len(others) == 1 and not to_one and (to_many or is_paged(schema)) and operation.method == "GET"
         return arrays if echoes and (only_records or len(arrays) == 1) else []
-    if len(carriers) == 1 and (len(others) <= 3 or _is_paged(schema)):
+    if len(carriers) == 1 and (len(others) <= 3 or is_paged(schema)):
         return carriers
-    if named and not to_one and (len(others) <= 3 or _is_paged(schema)):
+    if named and not to_one and (len(others) <= 3 or is_paged(schema)):
         return named[-1:]
     says_list = "list" in (*split_words(operation.operation_id), *(tail.words if tail else ()))
     if len(arrays) == 1 and says_list and only_records and not to_one and len(others) <= 3:
         return arrays
-    if len(arrays) == 1 and (not others or (_is_paged(schema) and (len(others) <= 1 or to_many))):
+    if len(arrays) == 1 and (not others or (is_paged(schema) and (len(others) <= 1 or to_many))):
         return arrays
-    return arrays if not others and only_records and (to_many or _is_paged(schema)) else []
+    return arrays if not others and only_records and (to_many or is_paged(schema)) else []
+
+
+def _asks_for_one(operation: Operation) -> bool:
+    """What "Get the retention policy" gives is a policy, though all that it holds may be a list of names."""
+    clause = read_clause(operation.summary)
+    return bool(clause.thing) and not is_plural(clause.thing) and {"list", "lists", "all"}.isdisjoint(clause.words)
 
 
 def _is_named_by_route(operation: Operation, name: str, *, last_only: bool) -> bool:

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any
 
-from semio_runtime.semantic.document import BrokenPartError, Document, Node, sequence, text
+from semio_runtime.semantic.document import MAX_NAME_LENGTH, BrokenPartError, Document, Node, sequence, text
 
 MAX_COMPOSITION_DEPTH = 64
 _LARGEST_ENVELOPE = 8
@@ -102,6 +102,10 @@ class SchemaReader:
         return self._by_reference[reference]
 
     def _compose(self, node: Node, depth: int) -> Schema:
+        items = node.get("items")
+        if "type" not in node and (isinstance(items, list) or (isinstance(items, dict) and "anyOf" in items)):
+            # A widespread generator writes the choices of a `oneOf` as `items`, with no `type`.
+            node = {"anyOf": items} if isinstance(items, list) else items
         schema = self._plain(node)
         if "allOf" not in node and "oneOf" not in node and "anyOf" not in node:
             return schema
@@ -120,6 +124,9 @@ class SchemaReader:
         properties = node.get("properties")
         if isinstance(properties, dict) and "<<" in properties:
             properties = self.document.follow(properties)
+        fields = {str(key): value for key, value in properties.items()} if isinstance(properties, dict) else {}
+        if any(len(name) > MAX_NAME_LENGTH for name in fields):
+            raise BrokenPartError(f"a field's name is longer than {MAX_NAME_LENGTH} characters")
         if not isinstance(kind, str):
             kind = "object" if properties else "array" if "items" in node else "any"
             if enum and kind == "any":
@@ -134,9 +141,7 @@ class SchemaReader:
             maximum=node.get("maximum"),
             read_only=node.get("readOnly") is True,
             required=frozenset(map(str, sequence(node, "required"))),
-            raw_properties={str(key): value for key, value in properties.items()}
-            if isinstance(properties, dict)
-            else {},
+            raw_properties=fields,
             raw_items=node.get("items"),
         )
 

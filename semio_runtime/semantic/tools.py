@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from semio_runtime.model.base import Json
 from semio_runtime.model.wording import NOUN_LIKE, VERBS, split_words, vocabulary
-from semio_runtime.semantic.actions import READS
 from semio_runtime.semantic.entities import Entities, Entity
 from semio_runtime.semantic.metadata import Metadata
 from semio_runtime.semantic.operations import Operation
@@ -16,6 +15,7 @@ from semio_runtime.semantic.resources import is_lookup
 from semio_runtime.semantic.results import Result
 from semio_runtime.semantic.routes import Segment
 from semio_runtime.semantic.types import Types
+from semio_runtime.semantic.votes import READS
 from semio_runtime.semantic.words import agree, identifier_name, is_plural, noun, noun_key
 
 Contract = dict[str, Json]
@@ -74,10 +74,12 @@ class ToolMaker:
         yield self._contract(name, call, role, given) | {"semantic": metadata.contract()}
         if call.obstacle or not reads or not outputs:
             return
-        for parameter, value, output in self._outputs.by_kind(operation):
-            if variant := self._claim(f"{name}_{value}"):
-                chosen = [output.contract(partial=partial)]
-                yield self._contract(variant, call.fixing(parameter, value), {"effect": "read"}, chosen)
+        for parameter, value, part, output in self._outputs.by_kind(operation):
+            if result and (variant := self._claim(f"{name}_{value}")):
+                chosen = replace(
+                    call.fixing(parameter, value), paging=find_paging(operation, replace(result, parts=(part,)))
+                )
+                yield self._contract(variant, chosen, {"effect": "read"}, [output.contract(partial=partial)])
         if lists and not outputs[0].role:
             for slot in self._calls.filters(call, outputs[0].entity, metadata.primary_resource):
                 if variant := self._claim(f"{name}_by_{slot.name}"):
@@ -173,7 +175,8 @@ def _named_action(operation: Operation, metadata: Metadata, gives: Output) -> st
     tail = next((segment for segment in reversed(operation.route) if not is_lookup(segment)), Segment(()))
     words = tail.words
     if action in ("action", "unknown"):
-        verbs = [word for word in split_words(operation.operation_id or operation.summary) if word in VERBS]
+        said = split_words(operation.operation_id or operation.summary)
+        verbs = [word for word in said if VERBS.get(word, "read") not in READS]
         is_command = not tail.parameters and not agree(noun(words), metadata.primary_resource)
         return "_".join(words if is_command else verbs[:1] or words) or "call"
     thing = [word for word in words if word not in _PLAIN_VERBS]
@@ -181,4 +184,5 @@ def _named_action(operation: Operation, metadata: Metadata, gives: Output) -> st
     is_plain = noun_key(noun(thing)) in noun_key(subject) or noun_key(noun(thing)).endswith(noun_key(subject))
     if not thing or (is_plain and (len(thing) == len(words) or len(operation.route) == 1)):
         return ""
-    return "_".join(words) if words[0] in VERBS and words[0] not in NOUN_LIKE else f"{action}_{noun(words)}"
+    has_verb = VERBS.get(words[0]) == action or (words[0] in VERBS and words[0] not in NOUN_LIKE)
+    return "_".join(words) if has_verb else f"{action}_{noun(words)}"

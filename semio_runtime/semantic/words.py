@@ -15,17 +15,19 @@ PREPOSITIONS = vocabulary("by for from in of to with on at as via into using wit
 ARTICLES = vocabulary("a an the all my your this one single multiple several specific existing new")
 # Words that narrow or package a collection without naming what is in it.
 QUALIFIERS = vocabulary(
-    """active all available batch best bulk contains current default detail details featured full home info json last
-    latest many me mine multi multiple my nearby new newest next now one open own pdf popular proxy random raw recent
-    related self similar single top trending upcoming"""
+    """active all available batch best bulk contains current custom daily default detail details featured full home
+    inbound info json last latest many me mine monthly multi multiple my nearby new newest next now one open outbound
+    own pdf popular previous proxy public quick random raw recent related self similar single today top trending unread
+    upcoming weekly yearly"""
 )
 _WRAPPER_WORDS = vocabulary(
     """response result results object dto model resource compact simple full base minimal short summary brief detail
     details detailed mini simplified list collection paginated paged page array entity vo out output schema data read
     view representation bean json info"""
 )
+_WRAPPER_PREFIXES = vocabulary("simple simplified minimal nullable full short get deleted")
 _NOT_PLURAL = re.compile(
-    r"(ss|[^nk]us|[st]atus|sis|xis|alias|canvas|kubernetes|\bnews|\bseries|\b(dn|sm|mm|tl|io|aw|cor|ga|qo|to|sa|saa|ha)s)$"
+    r"(ss|[^nk]us|[st]atus|sis|xis|alias|canvas|kubernetes|\bnews|\bseries|\b(dn|sm|mm|tl|io|aw|cor|ga|qo|to|sa|saa|ha|.f)s)$"
 )
 _KEEPS_ITS_E = re.compile(r"(cache|cookie|movie|lease|base|niche|drive|archive|ective|ative|tie|curve|use|size)s$")
 _IRREGULAR = vocabulary("people children men women")
@@ -47,6 +49,10 @@ def singular_word(word: str) -> str:
 
 def is_plural(words: Sequence[str]) -> bool:
     return bool(words) and singular_word(words[-1]) != words[-1]
+
+
+def is_participle(word: str) -> bool:
+    return len(word) > 4 and word.endswith("ed") and not word.endswith("eed")
 
 
 def noun(words: Sequence[str]) -> str:
@@ -76,16 +82,7 @@ def schema_noun(name: str, keeping: str = "") -> str:
     words = words[max((position + 1 for position, word in enumerate(words[:-1]) if is_version(word)), default=0) :]
     while words and (words[-1] in _WRAPPER_WORDS or words[-1].isdigit()) and singular_word(words[-1]) != keeping:
         words.pop()
-    while len(words) > 1 and words[0] in (
-        "simple",
-        "simplified",
-        "minimal",
-        "nullable",
-        "full",
-        "short",
-        "get",
-        "deleted",
-    ):
+    while len(words) > 1 and words[0] in _WRAPPER_PREFIXES:
         del words[0]
     return noun(words)
 

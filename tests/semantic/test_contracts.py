@@ -265,3 +265,34 @@ def test_awkward_names_and_prose_stay_text(tmp_path):
     [tool] = [tool for tool in catalog.tools.values() if tool.connector == "shop"]
     assert tool.description.startswith('Get "it": {now} # \x07 \ufffd')
     assert len(tool.outputs[0].provides) == len(fields)
+
+
+def test_a_search_over_several_kinds_gives_a_paged_tool_for_each(tmp_path):
+    pages = {
+        f"{kind.lower()}s": record(items=array(ref(kind)), next={"format": "uri", **STRING})
+        for kind in ("Studio", "Ticket")
+    }
+    operations = {
+        "GET /search": operation(
+            record(**pages), name="search", query={"q!": STRING, "type!": array({"enum": ["studio", "ticket"]})}
+        ),
+        "GET /studios/{id}": operation(ref("Studio")),
+        "GET /tickets/{id}": operation(ref("Ticket")),
+    }
+    tickets = Built(tmp_path, document(operations, SCHEMAS)).tools["shop.search_ticket"]
+    assert tickets["outputs"] == [{"type": "shop.ticket@1", "mode": "many", "selector": "tickets.items"}]
+    assert (tickets["request"]["query"]["type"], tickets["request"]["paging"]["next"]) == ("ticket", "tickets.next")
+
+
+def test_an_rpc_argument_named_like_the_answers_key_is_its_id(tmp_path):
+    operations = {
+        "GET /talks.list": operation(record(channels=array(ref("Studio"))), name="talks"),
+        "GET /talks.info": operation(record(channel=ref("Studio")), query={"channel": INTEGER}),
+        "GET /pins.list": operation(array(record(text=STRING)), name="pins", query={"channel!": INTEGER}),
+    }
+    assert chain(Built(tmp_path, document(operations, SCHEMAS)).open(), [], "pin.list") == ["talks", "pins"]
+
+
+def test_a_command_behind_a_get_is_not_named_get(tmp_path):
+    built = Built(tmp_path, document({"GET /#Action=CancelTask": operation(name="GET_CancelTask")}))
+    assert built.tool("GET /#Action=CancelTask")["action"] == "cancel"

@@ -116,6 +116,8 @@ def test_yaml_anchors_and_merge_keys_work(tmp_path):
         (operation(parameters=[{"name": "page", "in": "qeury"}]), "the `in` of parameter page"),
         ({"$ref": "#/paths/~1broken/get"}, "go round in a circle"),
         ("a string", "not a mapping"),
+        (operation(query={"q" * 501: STRING}), "a parameter's name is longer"),
+        (operation(record(**{"f" * 501: STRING})), "a field's name is longer"),
     ],
 )
 def test_a_broken_operation_is_reported_and_the_rest_are_built(tmp_path, broken, reason):
@@ -164,6 +166,25 @@ def test_the_size_limit_counts_unpacked_bytes(tmp_path, monkeypatch):
     monkeypatch.setattr(reading, "MAX_BYTES", 2**20)
     with pytest.raises(InputError, match="limit of 1 MB"):
         build_file(tmp_path, "api.yaml.gz", gzip.compress(HEAD.encode() + b"#" * 2**21))
+
+
+@pytest.mark.parametrize(
+    ("name", "data"), [("api.json", "[" + "{}," * 2_100_000), ("api.yaml", "x\n" * 4_100_000)], ids=["json", "yaml"]
+)
+def test_millions_of_tiny_values_are_refused_before_they_are_parsed(tmp_path, name, data):
+    with pytest.raises(InputError, match="limit of 4,000,000 values"):
+        build_file(tmp_path, name, data)
+
+
+def test_a_path_of_hundreds_of_parts_is_skipped(tmp_path):
+    built = Built(tmp_path, document({"GET /pets": operation(), "GET " + "/a/{b}" * 300: operation()}))
+    assert "more than 64 parts" in built.report.skipped[0].reason
+
+
+def test_a_long_choice_used_everywhere_is_refused(tmp_path):
+    operations = {f"GET /part{number}": operation(query={"kind!": ref("Kind")}) for number in range(500)}
+    with pytest.raises(InputError, match="more than 2,000,000 fields"):
+        Built(tmp_path, document(operations, {"Kind": {"enum": list(range(5000))}}))
 
 
 def test_schemas_that_double_at_every_level_are_read_once_each(tmp_path):

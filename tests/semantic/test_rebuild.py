@@ -112,3 +112,17 @@ def test_a_mistaken_edit_stops_the_rebuild_and_loses_nothing(first, old, new, ca
     with pytest.raises(DefinitionError, match=cause):
         Built(first.root, api(newer=True))
     assert contents(first.folder) == before
+
+
+def test_an_accepted_adapter_gains_no_field_that_nobody_looked_at(tmp_path):
+    def api(**more):
+        return document({"GET /customers/{id}": operation(record(id=STRING, email=STRING, **more))})
+
+    proposed = Built(tmp_path, api())
+    assert proposed.report.proposed_adapters == ("shop.customer@1->billing.customer@1",)
+    file = proposed.folder / "adapters.yaml"
+    file.write_text(file.read_text().replace("    proposed: true\n", ""))
+    rebuilt = Built(tmp_path, api(phone=STRING))
+    assert rebuilt.adapters[0]["transform"] == proposed.adapters[0]["transform"]
+    assert "proposed" not in rebuilt.adapters[0]
+    assert rebuilt.report.proposed_adapters == ()

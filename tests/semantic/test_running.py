@@ -14,6 +14,7 @@ API = document(
         "GET /notes": operation(record(data=array(ref("NoteSummary")))),
         "POST /notes": operation(record(data=ref("Note")), body=record(data=record(text=STRING, rank=INTEGER))),
         "GET /notes/{id}": operation(record(data=ref("Note"))),
+        "GET /books/{id}": operation(record(books=array(record(id=INTEGER, rank=INTEGER)))),
         "DELETE /notes/{id}": operation(status="204"),
         "POST /notes/{id}/pin": operation(response={"content": {"text/plain": {}}}),
         "GET /notes/{id}/source": operation(response={"content": {"text/plain": {"schema": STRING}}}),
@@ -27,6 +28,7 @@ ANSWERS = {
     "GET /v1/notes": json.dumps({"data": [{"id": 7}]}),
     "POST /v1/notes": json.dumps({"data": NOTE}),
     "GET /v1/notes/7": json.dumps({"data": NOTE}),
+    "GET /v1/books/7": json.dumps({"books": [{"id": 7, "rank": 2}]}),
     "DELETE /v1/notes/7": "",
     "POST /v1/notes/7/pin": "OK",
     "GET /v1/notes/7/source": "# Sample",
@@ -36,6 +38,7 @@ JOBS = {
     "drop": "inputs: {note: shop.note_id@1}\ngoals: {gone: {delete: shop.note@1, at: shop}}",
     "pin": "inputs: {note: shop.note_id@1}\ngoals: {pinned: {update: shop.note@1, action: pin, at: shop}}",
     "source": "inputs: {note: shop.note_id@1}\ngoals: {source: {get: shop.source_text@1, at: shop}}",
+    "book": "inputs: {id: shop.book_id@1}\ngoals: {book: {get: shop.book@1, at: shop}}",
     "ranked": "each: {list: shop.note@1, at: shop}\nwhere: {rank: 3}\ngoals: {note: {get: shop.note@1}}",
 }
 
@@ -101,6 +104,10 @@ def test_a_write_that_answers_with_no_record_is_done(semio, server, job, call):
 
 def test_a_text_answer_is_read(semio):
     assert perform(semio, "source", {"note": 7}, reveal=True).rows[0].records["source"] == "# Sample"
+
+
+def test_one_record_wrapped_in_a_list_is_unwrapped(semio):
+    assert perform(semio, "book", {"id": 7}).rows[0].records["book"] == {"id": 7, "rank": 2}
 
 
 def test_listed_summaries_are_completed_for_a_guard(semio, server):
