@@ -65,7 +65,7 @@ def measure(root: Path, url: str | None, runs: int) -> dict[str, dict[str, float
     def commit() -> None:
         keys = [uuid.uuid4().hex for _ in range(ENTRIES_A_COMMIT // 2)]
         claims = [
-            Entry(key, "job", "goal", "type", "stripe", "acct", key, writer.id, twin=key, person=key) for key in keys
+            Entry(key, "job", "goal", "type", "stripe", "acct", key, writer.id, twin=key, people=key) for key in keys
         ]
         saves = [replace(entry, state="done", owner=None, sealed=bytes(400)) for entry in held]
         held[:] = store.ledger.commit(writer, claims, saves).claimed.values()

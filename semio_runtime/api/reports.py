@@ -18,6 +18,8 @@ def check_destination(report: Path, source: Path | None) -> None:
 
 def write_report(root: Path, result: Result, path: str | Path | None) -> Path:
     if path is None:
+        if result.receipt.revealed:
+            raise InputError("This result holds personal values, so say where its report is to go.")
         receipt, folder = result.receipt, make_state_folder(root) / "reports"
         folder.mkdir(exist_ok=True)
         path = folder / f"{receipt.job}-{receipt.id[:8]}.csv"

@@ -42,6 +42,10 @@ class Policies:
         self._check_rules(job, self._top, None)
         for path in _loosened(policy, self._top.rules):
             raise _loosens(job, self._top, *path)
+        for name, strategy in policy.redaction.items():
+            unsaid = not self._top.rules.redaction.keys() & {name, "*"}
+            if unsaid and STRICTEST_FIRST.index(strategy) > STRICTEST_FIRST.index("fixed") and self._is_masked(name):
+                raise _loosens(job, self._top, "redaction", name)
         for name, rules in policy.connections.items():
             own = Layer(rules, place.at("connections", name))
             above = Layer(
@@ -108,6 +112,18 @@ class Policies:
             for owner in (each.id, each.id.partition("@")[0]):
                 names.update([owner, *each.properties, *(f"{owner}.{name}" for name in each.properties)])
         return names
+
+    def _is_masked(self, name: str) -> bool:
+        """Whether a name in `redaction` covers anything that is personal, and so `fixed` by default."""
+        for each in self._catalog.types.values():
+            owners = [owner for id_ in self._catalog.lineage(each.id) for owner in (id_, id_.partition("@")[0])]
+            if name == "*" or (name in owners and (each.personal or each.properties)):
+                return True
+            for field, spec in each.properties.items():
+                names = [field, spec.type, spec.type and spec.type.partition("@")[0], *(f"{o}.{field}" for o in owners)]
+                if spec.personal and name in names:
+                    return True
+        return False
 
     def _check_rules(self, child: Layer, parent: Layer, connection: str | None) -> None:
         own: Rules = child.rules

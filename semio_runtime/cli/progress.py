@@ -44,11 +44,7 @@ class Watcher:
 
     def __call__(self, news: Progress) -> None:
         self.started = True
-        # Rows finish a chunk at a time, so the step that has just ended is what shows life in between.
-        doing = f"Past {news.step.step}" if news.step and self._many else "Running"
-        self._live.update(
-            self._task, description=doing.ljust(self._width + 5), completed=news.finished, total=news.total
-        )
+        self._live.update(self._task, description="Running", completed=news.finished + news.under_way, total=news.total)
         if not self._many and (step := news.step) and step.rows:
             took = f"{duration(step.seconds * 1000):>7}"
             self._print(

@@ -1,16 +1,18 @@
 """Consults the ledger before a row's reads: finished rows make no call, and conflicts are held before any write."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Iterable
 
 from semio_runtime.execution import snapshots
 from semio_runtime.execution.context import Context
+from semio_runtime.execution.journal import unanswered
 from semio_runtime.execution.state import Row
 from semio_runtime.model.errors import StepError
-from semio_runtime.model.ledger import Entry
+from semio_runtime.model.ledger import Entry, State
 from semio_runtime.model.plans import Step
 
-BEGUN = ("open", "unknown", "done", "undone")
+BEGUN: tuple[State, ...] = ("open", "unknown", "done", "undone")
 """States in which something may have reached the vendor."""
 
 
@@ -28,10 +30,11 @@ def conflict(stored: Entry, inputs: str, target: str) -> str | None:
     return None
 
 
-def rivalry(own_key: str, goal: str, twins: Iterable[Entry]) -> str | None:
+def rivalry(row: Row, goal: str, twins: Iterable[Entry]) -> str | None:
     """Why a record cannot be created: another job, goal or revision has created it, or is doing so."""
     for twin in twins:
-        if twin.key != own_key and (twin.state in ("open", "unknown", "done") or twin.owner is not None):
+        made = twin.state in ("open", "unknown", "done") or twin.owner is not None
+        if made and twin.key not in row.entry_keys.values():
             record = f" ({twin.record_id})" if twin.record_id else ""
             return (
                 f"{goal}: {twin.job}.{twin.goal} already created a {twin.type} under this business key{record}; "
@@ -46,6 +49,7 @@ class Admission:
         self._writes = context.layout.writes
         self._seen: dict[str, tuple[str, int]] = {}
         """For each key met in this run, its inputs and its row."""
+        self._alike: Counter[str] = Counter()
 
     async def admit(self, rows: list[Row]) -> None:
         if not self._writes:
@@ -57,7 +61,7 @@ class Admission:
                     row.settle("failed", f"the record has no `{name}`, which is part of the job's key")
         rows = [row for row in rows if row.outcome is None]
         for row in rows:
-            row.key = identity.business_key(row, context.occasion)
+            row.key = identity.business_key(row, context.occasion, self._alike)
             row.entry_keys = {step.id: identity.entry_key(row, step) for step in self._writes}
         cases = [identity.case_key(row) for row in rows]
         stored = await asyncio.to_thread(
@@ -80,7 +84,7 @@ class Admission:
         if case is None or case.sealed is None or case.inputs != self._context.identity.all_inputs(row):
             return
         body = self._context.keyring.unseal(case.sealed)
-        row.pick = body.get("pick")
+        row.picks = tuple(body.get("picks", ()))
         if body.get("decision") == "done":
             row.settle("already_done", "settled with `semio resolve`")
         elif body.get("decision") == "skip":
@@ -101,6 +105,22 @@ class Admission:
                 row.values[step.id] = outputs_of(self._context, row.entries[step.id])
         if finished:
             row.settle("already_done", "in the ledger")
+        else:
+            for index in begun:
+                self._take_up(row, self._writes[index])
+
+    def _take_up(self, row: Row, step: Step) -> None:
+        """Note what a write that an earlier run began means for the rest of the row."""
+        entry = row.entries[step.id]
+        row.begun |= step.effect != "ensure" and (
+            entry.state != "done" or entry.record_id is not None or not step.gives
+        )
+        if step.effect != "ensure" or entry.created:
+            row.excused |= self._context.layout.spoils[step.id]
+        if entry.state != "done" and entry.owner is None:
+            calls = self._context.keyring.unseal(entry.sealed)["calls"] if entry.sealed else None
+            if calls is None or unanswered(calls):
+                row.doubts |= {step.id}
 
     async def _conflict(self, row: Row, step: Step) -> str | None:
         inputs = self._context.identity.inputs(row, step)
@@ -120,7 +140,7 @@ class Admission:
         if wanted:
             found = await asyncio.to_thread(self._context.store.ledger.twins, [twin for _, _, twin in wanted])
             for row, step, twin in wanted:
-                if reason := rivalry(row.entry_keys[step.id], str(step.goal), found.get(twin, ())):
+                if reason := rivalry(row, str(step.goal), found.get(twin, ())):
                     row.settle("held", reason)
 
     @staticmethod

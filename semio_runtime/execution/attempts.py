@@ -29,7 +29,7 @@ class Attempt:
 
     async def run(self, call: Call, stamp: str, *, brand_new: bool, find: Find | None = None) -> Outputs:
         entry = self._entry
-        if self._blind:
+        if self._blind and call.tool.effect != "delete":
             raise Held("this write's record of its calls was erased before it ended")
         page = Page(
             stamp=stamp,

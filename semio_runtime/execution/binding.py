@@ -41,8 +41,9 @@ def only(layout: Layout, row: Row, binding: Binding) -> Json | Miss:
 def choose(row: Row, found: list[Json], source: str) -> Json | Miss:
     """Of several matches, the one that a person picked."""
     ids = [str(match["id"]) for match in found if isinstance(match, dict) and "id" in match]
-    if len(ids) == len(found) and row.pick in ids:
-        return found[ids.index(row.pick)]
+    for pick in row.picks:
+        if len(ids) == len(found) and pick in ids:
+            return found[ids.index(pick)]
     listed = f" ({', '.join(ids[:_IDS_SHOWN])}{', ...' * (len(ids) > _IDS_SHOWN)})" if ids else ""
     return Miss("ambiguous", f"{source} found {len(found)} matches{listed}")
 

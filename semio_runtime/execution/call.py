@@ -51,6 +51,8 @@ class Call:
     meter: Meter = field(default_factory=Meter)
     select: tuple[str, ...] = ()
     """The fields of the first output to ask for. Empty means all that the tool provides."""
+    needed: frozenset[str] = frozenset()
+    """The fields that the job or a later step goes by. The other useful ones are only shown."""
     filters: tuple[Guard, ...] = ()
     """Of a listing: guards that the vendor may apply. They are applied again afterwards, so ignoring one is safe."""
     journal: Journal | None = None

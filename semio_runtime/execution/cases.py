@@ -1,10 +1,13 @@
 """The ledger's notes of rows that need a person, and the decisions that settle them."""
 
 import asyncio
+import time
 from dataclasses import replace
 from datetime import UTC, datetime
+from typing import get_args
 
 from semio_runtime.execution.context import Context
+from semio_runtime.execution.people import people_of
 from semio_runtime.execution.reporting import shown_key
 from semio_runtime.execution.state import Row
 from semio_runtime.model.base import Json
@@ -31,12 +34,14 @@ async def _keep(context: Context, row: Row) -> None:
     new = context.entry(context.identity.case_key(row), context.layout.writes[-1], row, "", inputs, CASE)
     async with context.claims.hold(new) as claim:
         entry = claim.entry
-        entry.inputs, entry.receipt, entry.reason, entry.person = inputs, new.receipt, row.reason, new.person
+        entry.inputs, entry.receipt, entry.reason = inputs, new.receipt, row.reason
+        entry.people = people_of(context, row)
         if row.outcome == "held" or row.outcome == "unknown":
             body = {
                 "key": shown_key(context, row),
                 "row": row.numbers[0],
                 "entries": [*row.anchor_keys, *row.entry_keys.values()],
+                "picks": row.picks,
                 "lasting": bool(context.job.key or context.job.listed),
             }
             entry.state, entry.sealed = row.outcome, context.keyring.seal(body)
@@ -50,6 +55,8 @@ def open_cases(store: Store, job: str | None = None) -> list[Case]:
 
 def resolve(store: Store, name: str, decision: Decision, record_id: str | None, job: str | None) -> Case:
     """Record a decision on the case that has this id or this business key. It takes effect on the row's next run."""
+    if decision not in get_args(Decision):
+        raise InputError(f"A decision is one of {', '.join(get_args(Decision))}.")
     found = [(e, c) for e in _open(store, job) if name in ((c := _case(store, e)).id, c.key)]
     if len(found) != 1:
         problem = "Several held or unknown rows have that key" if found else "No held or unknown row has that id or key"
@@ -60,19 +67,19 @@ def resolve(store: Store, name: str, decision: Decision, record_id: str | None, 
     body = _body(store, note)
     entries = store.ledger.read(body.get("entries", [])).values()
     unsettled = [entry for entry in entries if entry.state in ("open", "unknown")]
-    kept: Json = None
-    if decision == "pick":
-        kept = {"pick": record_id}
-    elif decision == "skip" or (decision == "done" and not unsettled):
-        kept = {"decision": decision} if body.get("lasting") else None
+    kept = {"picks": [record_id] * (decision == "pick") + body.get("picks", [])}
+    if body.get("lasting") and (decision == "skip" or (decision == "done" and not unsettled)):
+        kept["decision"] = decision
     for entry in unsettled if decision in ("done", "retry") else ():
         if decision == "done" and entry.goal:
             settled = replace(entry, state="done", sealed=None, record_id=record_id, created=entry.twin is not None)
         else:
-            settled = replace(entry, state="released", sealed=None, attempt=entry.attempt + 1)
+            # An anchor's lock is never done: it remembers what was made under it.
+            made = {"outputs": [[{"id": record_id}] if record_id else []], "at": time.time()}
+            sealed = store.keyring.seal(made) if decision == "done" else None
+            settled = replace(entry, state="released", sealed=sealed, attempt=entry.attempt + 1)
         _replace(store, replace(settled, reason=f"resolved: {decision}"))
-    sealed = store.keyring.seal(kept) if kept else None
-    _replace(store, replace(note, state="released", sealed=sealed, reason=f"resolved: {decision}"))
+    _replace(store, replace(note, state="released", sealed=store.keyring.seal(kept), reason=f"resolved: {decision}"))
     return case
 
 

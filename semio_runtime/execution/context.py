@@ -1,10 +1,11 @@
 """What the parts of one run share."""
 
 import asyncio
-import hashlib
+import re
 import uuid
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from functools import cached_property
 
 from semio_runtime.execution.binding import known
 from semio_runtime.execution.call import Call
@@ -35,8 +36,8 @@ class Context:
         self.redactor = Redactor(self.catalog, [policy, self.job.policy], self.keyring)
         self.sessions = order.sessions(self.redactor.add_secret)
         self.identity = order.identity(self.sessions)
-        self.occasion = order.approved.id if order.approved else hashlib.sha256(run_id.encode()).hexdigest()[:12]
-        """Names a preview, and keys the rows of a job with no lasting key. A retry of the run has the same one."""
+        self.occasion = order.approved.occasion if order.approved else run_id
+        """Keys the rows of a job with no lasting key. A retry of the run, or the applying of its preview, shares it."""
         opening = Receipt(
             id=uuid.uuid4().hex,
             run=run_id,
@@ -74,7 +75,15 @@ class Context:
             session=self.sessions.get(str(step.connection)),
             meter=self.books.tallies[step.id].meter,
             select=(*step.gives[0].fields, *spare) if step.gives and not step.writes else (),
+            needed=self._needed,
         )
+
+    @cached_property
+    def _needed(self) -> frozenset[str]:
+        """Every word of the job counts as a field's name, so that none is missed wherever a job can name one."""
+        bindings = [binding for step in self.layout.plan.steps for binding in step.inputs.values()]
+        bound = (name for binding in bindings for name in (*binding.fields, binding.field) if name)
+        return frozenset((*bound, *re.findall(r"\w+", self.job.model_dump_json(exclude_defaults=True))))
 
     def concurrency(self, step: Step) -> int:
         session = self.sessions.get(str(step.connection))
@@ -97,7 +106,7 @@ class Context:
             inputs=inputs,
             receipt=self.books.id,
             state="released",
-            person=row.people[0] if row.people else None,
+            people=row.people,
         )
 
     def known(self, rows: Iterable[Row]) -> Iterable[tuple[str | None, Json]]:

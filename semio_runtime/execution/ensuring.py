@@ -44,23 +44,21 @@ class Ensurer:
         self._step = step
         self._call = context.call(step)
         self._tool = self._call.tool
-        lookup = context.call(step, self._tool.lookup) if self._tool.lookup else None
-        self._lookup = Reader(lookup, context.tasks, context.concurrency(step), remember=False) if lookup else None
-        self._lookup_input = next(i.name for i in lookup.tool.inputs if i.required) if lookup else ""
+        lookup = context.call(step, self._tool.lookup)
+        self._lookup = Reader(lookup, context.tasks, context.concurrency(step), remember=False)
+        self._lookup_input = next(i.name for i in lookup.tool.inputs if i.required)
         self._turn = Turns()
         self._met: dict[str, Ensured] = {}
 
     def anchor(self, arguments: Record) -> Json:
         name = self._tool.anchor
         holders = [arguments, *(value for value in arguments.values() if isinstance(value, dict))]
-        found = next((holder[name] for holder in holders if name in holder), None) if name else arguments
+        found = next((holder[name] for holder in holders if name in holder), None)
         if found is None:
             raise Refused(f"{self._tool.name} has no `{name}` to match on")
         return found
 
     async def find(self, row: Row, anchor: Json) -> Record | None:
-        if self._lookup is None:
-            return None
         found = (await self._lookup.read({self._lookup_input: anchor}))[0]
         match = choose(row, found, str(self._tool.lookup)) if len(found) > 1 else next(iter(found), None)
         if isinstance(match, Miss):
@@ -72,7 +70,7 @@ class Ensurer:
         anchor = self.anchor(arguments)
         name = normalised(anchor)
         async with self._turn(name):
-            if row.pick is None and (met := self._met.get(name)) is not None:
+            if not row.picks and (met := self._met.get(name)) is not None:
                 return met
             if (match := await self.find(row, anchor)) is not None:
                 ensured = Ensured(([match],))
@@ -81,26 +79,27 @@ class Ensurer:
                 async with self._context.claims.hold(self._context.entry(lock, self._step, row, target, "")) as claim:
                     row.anchor_keys.append(lock)
                     ensured = await self._under_lock(row, claim.entry, arguments, before_create)
-            if row.pick is None:
+            if not row.picks:
                 if len(self._met) >= REMEMBERED:
                     del self._met[next(iter(self._met))]
                 self._met[name] = Ensured(ensured.outputs, brand_new=ensured.brand_new)
             return ensured
 
     async def _under_lock(self, row: Row, lock: Entry, arguments: Record, before_create: Callable[[], None]) -> Ensured:
-        if lock.state == "released" and lock.sealed and (made := await self._made_earlier(row, lock)) is not None:
+        anchor = self.anchor(arguments)
+        made = await self._made_earlier(row, lock, anchor) if lock.state == "released" and lock.sealed else None
+        if made is not None:
             return Ensured(made)
         before_create()
-        anchor = self.anchor(arguments)
 
         async def look() -> None:
             if (match := await self.find(row, anchor)) is not None:
                 raise _AlreadyThere(match)
 
         write = Attempt(self._context, row, lock, [arguments])
-        stamp = self._context.identity.stamp(row, self._step)
+        stamp = self._context.identity.anchor_stamp(row, self._step, anchor)
         try:
-            outputs = await write.run(self._call, stamp, brand_new=True, find=look if self._lookup else None)
+            outputs = await write.run(self._call, stamp, brand_new=True, find=look)
         except _AlreadyThere as there:
             outputs, row.in_doubt = ([there.record],), False
         lock.state, lock.reason, lock.attempt = "released", "", lock.attempt + 1
@@ -108,11 +107,10 @@ class Ensurer:
         lock.sealed = self._context.keyring.seal({"anchor": spelling, "outputs": outputs, "at": time.time()})
         return Ensured(outputs, created=write.sent, brand_new=write.first_try)
 
-    async def _made_earlier(self, row: Row, lock: Entry) -> Outputs | None:
+    async def _made_earlier(self, row: Row, lock: Entry, anchor: Json) -> Outputs | None:
         """Another run made it, perhaps since our lookup. It is gone only if a lookup that does not lag says so."""
         made = self._context.keyring.unseal(lock.sealed or b"")
-        if (match := await self.find(row, made["anchor"])) is not None:
+        if (match := await self.find(row, made.get("anchor", anchor))) is not None:
             return ([match],)
-        lagging = self._lookup is not None and self._tool.repeat.lookup_lags and time.time() < made["at"] + LAG_S
-        unrepeatable = self._lookup is None and self._tool.repeat.kind != "harmless"
-        return tuple(made["outputs"]) if lagging or unrepeatable else None
+        lagging = self._tool.repeat.lookup_lags and time.time() < made["at"] + LAG_S
+        return tuple(made["outputs"]) if lagging else None

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import Counter
 from decimal import Decimal
 
 from semio_runtime.execution.layout import Layout
@@ -18,10 +19,6 @@ def canonical(value: Json) -> str:
     return json.dumps(value, sort_keys=True, separators=(",", ":"), default=str)
 
 
-def person(keyring: Keyring, email: str) -> str:
-    return keyring.hash("person", normalised(email))
-
-
 def normalised(anchor: Json) -> str:
     return str(anchor).strip().lower()
 
@@ -33,12 +30,14 @@ class Identity:
         self._keyring = keyring
         self._workspace = workspace
         self._environments = environments
+        listed = layout.catalog.types.get(self._job.listed or "")
+        self._record_key = () if listed is None else ("id",) if "id" in listed.properties else listed.keys[:1]
         self._feeding = {name: self._inputs_feeding(name) for name in self._job.goals}
 
     def key_parts(self, row: Row) -> dict[str, Json]:
         """The business key as the job states it. A listed job that states none is known by its record's id."""
         record = row.inputs.get(ROW, {})
-        names = self._job.key_names or ("id",) * bool(self._job.listed)
+        names = self._job.key_names or self._record_key
         found = {name: row.inputs[name] if name in row.inputs else record.get(name) for name in names}
         # Leaving out an absent revision lets a job gain one without changing its keys.
         return {name: value for name, value in found.items() if value is not None or name != self._job.revision}
@@ -48,15 +47,24 @@ class Identity:
             return self._job.inputs[name].type
         return self._layout.catalog.types[str(self._job.listed)].properties[name].type
 
-    def business_key(self, row: Row, run: str) -> str:
-        """A job with no lasting key gets one that holds for this run and its retries."""
+    def business_key(self, row: Row, run: str, met: Counter[str]) -> str:
+        """With no lasting key, a row's holds for one change of its record, or else for this run and its retries.
+
+        `met` counts the rows so far that are alike, so that each is written, wherever it stands in its file.
+        """
+        name = self.sameness(row)
         if self._job.key_names:
-            return self._joined(self.key_parts(row))
-        return canonical([run, self.sameness(row), row.numbers[0] if not self._job.listed else 0])
+            return name
+        if change := self._change(row):
+            return canonical([name, *change])
+        met[name] += 1
+        return canonical([run, name, met[name]])
 
     def sameness(self, row: Row) -> str:
         """What the row is known by from one run to the next, whether or not the job has a key."""
-        return self._joined(self.key_parts(row)) if self._job.key_names or self._job.listed else self.all_inputs(row)
+        if self._job.key_names or self._record_key:
+            return self._joined(self.key_parts(row))
+        return self._keyring.hash("row", self.all_inputs(row), canonical(row.inputs.get(ROW)))
 
     def entry_key(self, row: Row, step: Step) -> str:
         """An `ensure` cannot conflict, so other inputs or another connection simply give it another entry."""
@@ -79,6 +87,10 @@ class Identity:
         """Unkeyed, so that it outlives the store and its key."""
         return self._unkeyed(*self._place(row, step))
 
+    def anchor_stamp(self, row: Row, step: Step, anchor: Json) -> str:
+        """A row whose anchor was corrected asks for another record, which the first one's vendor key would not make."""
+        return self._unkeyed(*self._place(row, step), normalised(anchor))
+
     def anchor_key(self, step: Step, target: str, anchor: Json) -> str:
         written = self._job.goals[str(step.goal)].type
         return self._keyring.hash("anchor", self.environment(step), target, written, normalised(anchor))
@@ -99,10 +111,16 @@ class Identity:
 
     def all_inputs(self, row: Row) -> str:
         given = {name: self._plain(spec.type, row.inputs.get(name)) for name, spec in self._job.inputs.items()}
-        return self._keyring.hash("inputs", canonical(given))
+        return self._keyring.hash("inputs", canonical(given), *self._change(row))
 
     def environment(self, step: Step) -> str:
         return self._environments[str(step.connection)]
+
+    def _change(self, row: Row) -> list[str]:
+        """Of a job that handles each change of a record: which change this is."""
+        each_change = self._job.each and self._job.each.changed and not self._job.key_names
+        changed_at = each_change and row.inputs.get(ROW, {}).get("updated_at")
+        return [changed_at] if changed_at else []
 
     def _place(self, row: Row, step: Step) -> list[str]:
         several = self._job.goals[str(step.goal)].several
@@ -128,9 +146,8 @@ class Identity:
         """Leaves out what only later writes or guards use, so correcting that is no conflict with this one."""
         used = set(self._job.subject_inputs)
         for name, goal in self._job.goals.items():
-            if name == goal_name or not goal.writes:
-                used.update(found.name for found in map(reference, goal.set.values()) if found)
-                used.add(goal.about or "")
+            used.update(found.name for found in map(reference, goal.set.values()) if found)
+            used.add(goal.about or "")
             if name == goal_name:
                 break
         return sorted(used & self._job.inputs.keys())

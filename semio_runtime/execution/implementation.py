@@ -8,7 +8,7 @@ from typing import TypeVar
 from semio_runtime.catalog.selectors import paths
 from semio_runtime.execution.call import Call, Journal
 from semio_runtime.model.base import Json, Record
-from semio_runtime.model.errors import SetupError, StepError
+from semio_runtime.model.errors import BadOutput, Lost, SetupError, StepError
 from semio_runtime.transport import Message, Session
 
 T = TypeVar("T")
@@ -48,6 +48,13 @@ class Implementation:
 
     async def send(self, message: Message) -> Json:
         return (await self.session.send(message, self.call.meter)).body
+
+    async def fetch(self, message: Message, *members: str) -> Record:
+        """An answer that must be an object with these members. A write that gets another may still have happened."""
+        body = await self.send(message)
+        if isinstance(body, dict) and all(body.get(name) is not None for name in members):
+            return body
+        raise (Lost if message.write else BadOutput)(f"{self.session.name}: the answer has no `{'`, `'.join(members)}`")
 
     def wanted(self, *also: str) -> list[str]:
         """The vendor's names for the fields to ask for."""

@@ -76,7 +76,7 @@ class Page:
 
     @property
     def in_doubt(self) -> bool:
-        return any("answer" not in call for call in self.calls.values())
+        return unanswered(self.calls)
 
     async def _see_through(self, name: str, send: Send, find: Find | None, repeat: Repeat, doubt: bool) -> Json:
         call = self.calls[name]
@@ -128,6 +128,10 @@ class Page:
             del self.calls[name]
         self.refused = isinstance(error, Refused)
         raise error
+
+
+def unanswered(calls: dict[str, Sent]) -> bool:
+    return any("answer" not in call for call in calls.values())
 
 
 async def _look(call: Sent, find: Find | None, repeat: Repeat) -> tuple[Json | None, bool]:

@@ -1,23 +1,26 @@
 """Decides what a row's read goals and guards mean for it."""
 
+from functools import partial
 from typing import cast
 
 from semio_runtime.execution.binding import value_of
+from semio_runtime.execution.identity import normalised
 from semio_runtime.execution.layout import Layout
 from semio_runtime.execution.state import Miss, Row
 from semio_runtime.model.base import Json
+from semio_runtime.model.catalog import Catalog
 from semio_runtime.model.goals import Goal, literal, reference
-from semio_runtime.model.guards import Guard
+from semio_runtime.model.guards import Guard, ordered
 from semio_runtime.model.receipts import Outcome
 from semio_runtime.model.results import SourceStatus
+from semio_runtime.model.types import AMOUNT, EMAIL, TIMESTAMP
 
 _OUTCOMES: dict[str, Outcome] = {"fail": "failed", "skip": "skipped", "hold": "held"}
 _ROW_GOAL = Goal(get="row")
 
 
 def judge_inputs(layout: Layout, row: Row) -> None:
-    for name in layout.guards.keys() & layout.job.inputs.keys():
-        _test(layout, row, name, row.inputs.get(name))
+    _test(layout, row, {name: row.inputs.get(name) for name in layout.guards if name in layout.job.inputs})
 
 
 def judge_reads(layout: Layout, row: Row) -> None:
@@ -39,7 +42,7 @@ def judge_reads(layout: Layout, row: Row) -> None:
         elif found[0] is None:
             judge_miss(row, name, goal, Miss("absent", f"the record has no `{answers[0].binding.field}`"))
         if row.outcome is None and not (isinstance(found[0], Miss) and found[0].status == "pending"):
-            _test(layout, row, name, None if isinstance(found[0], Miss) else found[0])
+            _test(layout, row, {name: None if isinstance(found[0], Miss) else found[0]})
 
 
 def judge_miss(row: Row, name: str, goal: Goal, miss: Miss) -> None:
@@ -58,16 +61,23 @@ def status_of(value: Json | Miss) -> SourceStatus:
 
 def bound(guard: Guard, inputs: dict[str, Json]) -> Guard:
     """The guard with any `$input` replaced by its value."""
-    used = reference(guard.value)
-    if used is None:
-        return guard if literal(guard.value) is guard.value else guard.model_copy(update={"value": guard.value[1:]})
-    return guard.model_copy(update={"value": inputs.get(used.name)})
+    values = [_given(value, inputs) for value in guard.values]
+    if values == guard.values:
+        return guard
+    return guard.model_copy(update={"value": values if isinstance(guard.value, list) else values[0]})
+
+
+def _given(value: Json, inputs: dict[str, Json]) -> Json:
+    if (used := reference(value)) is None:
+        return literal(value)
+    whole = inputs.get(used.name)
+    return whole.get(used.field) if used.field and isinstance(whole, dict) else whole
 
 
 def _judge_check(row: Row, name: str, goal: Goal, found: list[Json | Miss]) -> None:
-    statuses = [status_of(value) for value in found]
+    statuses = [] if (name, None) in row.excused else [status_of(value) for value in found]
     if "found" in statuses or "ambiguous" in statuses:
-        row.settle(_OUTCOMES[goal.on_found], f"{name}: a matching {goal.type} already exists")
+        _leave_out(row, _OUTCOMES[goal.on_found], f"{name}: a matching {goal.type} already exists")
     elif "unavailable" in statuses:
         judge_miss(row, name, goal, cast(Miss, found[statuses.index("unavailable")]))
 
@@ -81,17 +91,35 @@ def _judge_sources(row: Row, name: str, goal: Goal, found: list[Json | Miss]) ->
         judge_miss(row, name, goal, Miss("absent", "no connection has a match"))
 
 
-def _test(layout: Layout, row: Row, name: str, value: Json) -> None:
+def _test(layout: Layout, row: Row, values: dict[str, Json]) -> None:
     """A false guard outranks one that cannot be tested: the row is not wanted either way."""
     doubt = None
-    for guard in layout.guards.get(name, ()):
+    for guard in (guard for name in values for guard in layout.guards.get(name, ())):
+        if (guard.on, guard.field) in row.excused:
+            continue
+        value, test = values[guard.on], bound(guard, row.inputs)
         found = value.get(guard.field) if guard.field and value is not None else value
         try:
             if found is None:
                 doubt = f"{guard} has no value, so its guard cannot be tested"
-            elif not bound(guard, row.inputs).holds(found):
-                row.settle("skipped", f"the guard on {guard} is false")
+            elif None in test.values:
+                doubt = f"the guard on {guard} compares with an input that was not given"
+            elif not test.holds(found, partial(_meaning, layout.catalog, layout.tested_type(guard))):
+                _leave_out(row, "skipped", f"the guard on {guard} is false")
         except ValueError as error:
             doubt = str(error)
     if doubt:
         row.settle("held", doubt)
+
+
+def _meaning(catalog: Catalog, type_id: str | None, value: Json) -> Json:
+    if catalog.is_a(type_id, EMAIL):
+        return normalised(value)
+    return ordered(value) if catalog.is_a(type_id, AMOUNT) or catalog.is_a(type_id, TIMESTAMP) else value
+
+
+def _leave_out(row: Row, outcome: Outcome, reason: str) -> None:
+    """Skipping a row that is half written would hide it, and finishing it would overrule the job."""
+    if row.begun:
+        outcome, reason = "held", f"an earlier run began this row's writes, and now {reason}"
+    row.settle(outcome, reason)

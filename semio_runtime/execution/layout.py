@@ -24,6 +24,12 @@ class Layout:
             if step.writes or self.late.intersection(step.follows):
                 self.late.add(step.id)
 
+        self.drawn_on: dict[str, list[Step]] = {}
+        """For each step, the writes from which it takes a value, however indirectly; and itself, if it is one."""
+        for step in plan.steps:
+            sources = {write.id for b in step.inputs.values() if b.step for write in self.drawn_on[b.step]}
+            self.drawn_on[step.id] = [write for write in self.writes if write.id in sources or write is step]
+
         self.guards: dict[str, list[Guard]] = {}
         for guard in self.job.guards:
             self.guards.setdefault(guard.on, []).append(guard)
@@ -37,6 +43,9 @@ class Layout:
 
         self.first_match = self._sources_of_first_matches() - self._answers_that_count()
         """Steps of which the job accepts the first match."""
+
+        self.spoils = {step.id: frozenset(self._spoiled_by(step)) for step in self.writes}
+        """The guards, by goal and field, that each write can itself make false. A check for absence has no field."""
 
     def is_late(self, binding: Binding) -> bool:
         return binding.step in self.late
@@ -68,6 +77,25 @@ class Layout:
 
     def written_type(self, step: Step) -> str:
         return step.gives[0].type if step.gives else self.job.goals[str(step.goal)].type
+
+    def tested_type(self, guard: Guard) -> str | None:
+        whole = self._type_named(guard.on)
+        return self.catalog.types[whole].properties[guard.field].type if guard.field else whole
+
+    def _type_named(self, name: str) -> str:
+        return self.job.goals[name].type if name in self.job.goals else self.input_type(name)
+
+    def _spoiled_by(self, step: Step) -> Iterator[tuple[str, str | None]]:
+        goal = self.job.goals[str(step.goal)]
+        for name in self.read_goals:
+            read = self._type_named(name)
+            places = {answer.connection for answer in self.answers[name]} - {None}
+            if (item_of(read) or read) != goal.type or (places and step.connection not in places):
+                continue
+            if step.effect in ("create", "ensure"):
+                yield name, None
+            else:
+                yield from ((name, g.field) for g in self.guards.get(name, ()) if goal.action or g.field in goal.set)
 
     def _sources_of_first_matches(self) -> set[str]:
         goals = [name for name, goal in self.job.goals.items() if goal.on_many == "first"]

@@ -12,7 +12,7 @@ from semio_runtime.execution.layout import Layout
 from semio_runtime.execution.state import Chunk, Miss, Row
 from semio_runtime.model.base import Record
 from semio_runtime.model.errors import Forbidden
-from semio_runtime.model.jobs import Limits
+from semio_runtime.model.jobs import ROW, Limits
 from semio_runtime.model.plans import Step
 from semio_runtime.model.types import AMOUNT, CURRENCY, item_of
 
@@ -28,7 +28,7 @@ class Money:
 
 
 def money_in(layout: Layout, step: Step, arguments: Record) -> Money | None:
-    """The sum of the amounts that a write is given, as arguments or in a list of lines."""
+    """The sum of the amounts that a write is given, as arguments, in a list of lines, or in a record to create."""
     catalog = layout.catalog
     amounts, currency = [], NO_CURRENCY
     for name, value in arguments.items():
@@ -37,12 +37,28 @@ def money_in(layout: Layout, step: Step, arguments: Record) -> Money | None:
             amounts.append(value)
         elif catalog.is_a(given, CURRENCY):
             currency = value
-        elif given and (item := item_of(given)):
-            fields = [
-                field for field, spec in catalog.types[item].properties.items() if catalog.is_a(spec.type, AMOUNT)
-            ]
-            amounts += [line[field] for line in value for field in fields if field in line]
+        elif given and (item := item_of(given)) and catalog.is_a(item, AMOUNT):
+            amounts += value
+        elif given and (item or _is_draft(layout, step, name)):
+            typed = catalog.types[item or given].properties
+            for record in value if item else [value]:
+                held = {field: record[field] for field, spec in typed.items() if spec.type and field in record}
+                sums = [field for field in held if catalog.is_a(typed[field].type, AMOUNT)]
+                amounts += [held[field] for field in (["amount"] if "amount" in sums else sums)]
+                currency = next((held[f] for f in held if catalog.is_a(typed[f].type, CURRENCY) and sums), currency)
     return Money(sum(Decimal(str(amount)) for amount in amounts) + Decimal(0), currency) if amounts else None
+
+
+def _is_draft(layout: Layout, step: Step, name: str) -> bool:
+    """A record that already lives at the write's connection is only referred to, as a payment's invoice is."""
+    binding, job = step.inputs[name], layout.job
+    if binding.step is not None:
+        home = layout.steps[binding.step].gives[binding.output].home
+    elif binding.input is not None:
+        home = job.each.at if job.each and binding.input == ROW else job.inputs[binding.input].at
+    else:
+        home = None
+    return step.effect in ("create", "ensure") and (home is None or home != step.connection)
 
 
 class Allowance:
@@ -109,6 +125,11 @@ class Allowance:
 
     def spend(self, key: str) -> None:
         self._reserved.pop(key, None)
+
+    def begin_pass(self) -> None:
+        """A rehearsal's writes cannot fail, so they must not dilute the failure rate of the real ones."""
+        self._tried.clear()
+        self._failed.clear()
 
     def note(self, step: Step, failed: bool) -> None:
         self._tried[step.id] += 1

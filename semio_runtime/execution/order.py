@@ -19,9 +19,11 @@ from semio_runtime.governance.certificates import admit
 from semio_runtime.model.base import Json
 from semio_runtime.model.certificates import Certificate
 from semio_runtime.model.errors import DefinitionError, Forbidden, InputError, SetupError
+from semio_runtime.model.goals import reference
 from semio_runtime.model.plans import Plan
 from semio_runtime.model.policy import Policy
 from semio_runtime.model.receipts import Estimate
+from semio_runtime.model.types import TEXT
 from semio_runtime.planning import Planner
 from semio_runtime.rows import InputRow, load_rows
 from semio_runtime.store import Store
@@ -40,6 +42,8 @@ class Order:
     layout: Layout
     inputs: Mapping[str, Json]
     rows: list[InputRow]
+    lists: bool
+    """A listing gives the rows, and `rows` holds only the job's inputs."""
     share: int
     """Into how many parts the job is split. This part has that share of each limit."""
     read_block: Callable[[str], str]
@@ -57,7 +61,7 @@ class Order:
     @property
     def total(self) -> int | None:
         """How many rows the caller gave; None where a listing gives them."""
-        return None if self.plan.job.listed else sum(len(row.numbers) for row in self.rows)
+        return None if self.lists else sum(len(row.numbers) for row in self.rows)
 
     def sessions(self, on_secret: Callable[[str], None]) -> Sessions:
         return Sessions(self.workspace.catalog, self.workspace.settings, self.store, on_secret, self.read_block)
@@ -96,22 +100,20 @@ def prepare(
     certificate = admit(workspace, planner, certificate, store.keyring)
     layout = Layout(certificate.plan, workspace.catalog)
     job, policy = layout.job, workspace.settings.policy
-    if job.writes and workspace.settings.id is None:
-        raise DefinitionError("a workspace that writes needs an `id`, such as `semio init` makes", "semio.yaml")
+    _check_identity(workspace, layout)
     if preview and apply:
         raise InputError("A run either previews or applies a preview, not both.")
     if reveal:
         _check_reveal(workspace, job.policy, job.name)
-    loaded = load_rows(
-        job, workspace.catalog, inputs or {}, Path(rows) if isinstance(rows, str) else rows, workspace.root
-    )
+    lists = bool(job.listed) and rows is None
+    loaded = load_rows(job, workspace.catalog, inputs or {}, rows, workspace.root, _dispensable(layout))
     if part[1] > 1:
-        if job.listed or preview or apply or policy.approval or job.policy.approval:
+        if lists or preview or apply or policy.approval or job.policy.approval:
             raise InputError("Only a run over given rows, with no preview and no approval, can be split into parts.")
         loaded = rows_of_part(layout, loaded, part)
     approved = load_preview(store, apply, job.name) if apply else None
 
-    count = None if job.listed else len(loaded)
+    count = None if lists else len(loaded)
     rehearsals = int(preview or approved is not None or (job.writes and bool(policy.approval or job.policy.approval)))
     caps = [run_cap(layout, policy, part[1]), store.budgets.available(job.name, policy.budget, job.policy.budget)]
     budget = min((cap for cap in caps if cap is not None), default=None)
@@ -128,6 +130,7 @@ def prepare(
         layout=layout,
         inputs=inputs or {},
         rows=loaded,
+        lists=lists,
         share=part[1],
         read_block=read_block,
         reveal=reveal,
@@ -145,6 +148,37 @@ def prepare(
     return order
 
 
+def _check_identity(workspace: Workspace, layout: Layout) -> None:
+    job = layout.job
+    if job.writes and workspace.settings.id is None:
+        raise DefinitionError("a workspace that writes needs an `id`, such as `semio init` makes", "semio.yaml")
+    if job.id is None and ((job.writes and job.key_names) or (job.each and job.each.changed)):
+        raise DefinitionError("a job that has a `key` or a `changed` listing needs an `id`, to be remembered by")
+    creating: dict[str, str] = {}
+    for name, goal in job.goals.items():
+        if goal.create and job.key_names and not goal.distinct and creating.setdefault(goal.create, name) != name:
+            raise DefinitionError(
+                f"`{creating[goal.create]}` and `{name}` both create a {goal.create} under one key. If both are meant, "
+                f"give `{name}` `distinct: true`",
+                workspace.locate("jobs", job.name, "goals", name),
+            )
+
+
+def _dispensable(layout: Layout) -> set[str]:
+    """Free text that only ever fills an optional value of a new record, such as an invoice's description."""
+    job, catalog = layout.job, layout.catalog
+    needed: dict[str | None, bool] = dict.fromkeys([*job.key_names, *job.subject_inputs], True)
+    needed |= {used.name: True for guard in job.guards for used in map(reference, guard.values) if used}
+    needed |= dict.fromkeys(layout.guards, True)
+    for step in layout.plan.steps:
+        for name, binding in step.inputs.items():
+            tool = catalog.tools[step.tool] if step.effect in ("create", "ensure") else None
+            declared = tool and tool.input(name)
+            optional = tool is not None and name != tool.anchor and not (declared and declared.required)
+            needed[binding.input] = needed.get(binding.input, False) or not optional
+    return {name for name, spec in job.inputs.items() if spec.type == TEXT and needed.get(name) is False}
+
+
 def _check_reveal(workspace: Workspace, job_policy: Policy, job: str) -> None:
     for policy, path in (workspace.settings.policy, ("policy",)), (job_policy, ("jobs", job, "policy")):
         if policy.reveal is False or (isinstance(policy.reveal, tuple) and getpass.getuser() not in policy.reveal):
@@ -158,7 +192,7 @@ def _finished(order: Order) -> int:
     identity, keys = order.identity(order.sessions(lambda _: None)), []
     for given in order.rows:
         row = Row(given.numbers, given.inputs)
-        row.key = identity.business_key(row, "")
+        row.key = identity.sameness(row)
         keys.append(identity.entry_key(row, order.layout.writes[-1]))
     entries = order.store.ledger.read(keys)
     return sum(key in entries and entries[key].state == "done" for key in keys)

@@ -16,11 +16,11 @@ _SUMMED = ("estimate", "actual", "rows", "calls", "retries", "errors", "latency_
 
 
 def rows_of_part(layout: Layout, rows: list[InputRow], part: tuple[int, int]) -> list[InputRow]:
-    """Rows that share a key go to one part, so that the first of them is the one that counts."""
+    """Rows that share a key, or with no key are alike, go to one part, which tells them apart by their order."""
     index, parts = part
 
     def bucket(row: InputRow) -> int:
-        key = [row.inputs.get(name) for name in layout.job.key_names] or row.numbers
+        key = [row.inputs.get(name) for name in layout.job.key_names] or row.inputs
         return int.from_bytes(hashlib.sha256(canonical(key).lower().encode()).digest()[:8]) % parts
 
     return [row for row in rows if bucket(row) == index]

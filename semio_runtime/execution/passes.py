@@ -8,8 +8,8 @@ from semio_runtime.execution import snapshots
 from semio_runtime.execution.admission import Admission
 from semio_runtime.execution.cases import keep_cases
 from semio_runtime.execution.context import Context
-from semio_runtime.execution.gate import forget
 from semio_runtime.execution.judging import judge_inputs, judge_reads
+from semio_runtime.execution.people import forget
 from semio_runtime.execution.previews import WriteList
 from semio_runtime.execution.reporting import results
 from semio_runtime.execution.sources import Source
@@ -29,6 +29,7 @@ class Pass:
     def __init__(self, context: Context, *, rehearsing: bool, approved: WriteList | None) -> None:
         self._context = context
         self._approved = approved
+        context.allowance.begin_pass()
         self.listed = WriteList(context.occasion) if rehearsing else None
         self.steps = Steps(context, self.listed, approved)
         self._source = Source(context)
@@ -37,10 +38,20 @@ class Pass:
         self._unfinished: dict[int, Chunk] = {}
         self.rows: list[RowResult] = []
         self.sample: list[RowResult] = []
-        self.broken = False
-        """The listing failed, so there may be rows that nobody saw."""
         self.chunks = self._chunks()
         """The chunks that have work in them. Any other is finished on the way."""
+
+    @property
+    def broken(self) -> bool:
+        """There may be rows that nobody saw."""
+        return self._source.partial
+
+    @property
+    def under_way(self) -> int:
+        """The writes made so far in unfinished chunks, in rows' worth. Any thread may ask."""
+        return sum(chunk.written for chunk in list(self._unfinished.values())) // (
+            len(self._context.layout.writes) or 1
+        )
 
     async def _chunks(self) -> AsyncIterator[Chunk]:
         context, number = self._context, 0
@@ -54,7 +65,7 @@ class Pass:
                 else:
                     await self.finish(chunk)
         except (StepError, Forbidden) as error:
-            self.broken = True
+            self._source.partial = True
             context.notes.append(context.redactor.scrub(f"The rows could not all be listed: {error}"))
 
     async def finish(self, chunk: Chunk) -> None:
@@ -81,7 +92,7 @@ class Pass:
 
     async def end(self) -> None:
         """Account for every row that is left, and move the cursor if the whole listing was read."""
-        if self._context.halted and not self._context.job.listed:
+        if self._context.halted and not self._context.order.lists:
             await anext(self.chunks, None)
         for chunk in list(self._unfinished.values()):
             await self.finish(chunk)
@@ -91,12 +102,12 @@ class Pass:
     async def _admit(self, chunk: Chunk) -> None:
         context = self._context
         for step in context.layout.steps:
-            context.books.tallies[step].expected += len(chunk) * bool(context.job.listed)
+            context.books.tallies[step].expected += len(chunk) * context.order.lists
         await self._admission.admit(chunk.open_rows)
         for row in chunk.open_rows:
             judge_inputs(context.layout, row)
             judge_reads(context.layout, row)
-            if context.job.listed and context.layout.writes:
+            if context.order.lists and context.layout.writes:
                 self._keep_to_the_preview(row)
         rows = chunk.open_rows
         afforded = 0 if context.halted else await context.purse.reserve(self._price, len(rows))

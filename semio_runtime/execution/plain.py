@@ -2,11 +2,11 @@
 
 import asyncio
 import inspect
+import threading
 import traceback
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from contextvars import copy_context
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,7 @@ from semio_runtime.execution.implementation import Implementation
 from semio_runtime.model.base import Json, Record
 from semio_runtime.model.errors import Lost, StepError
 
-# Threads of their own, so that slow functions never keep the ledger from committing.
-_THREADS = ThreadPoolExecutor(32, "semio-tool")
+TIMEOUT_S = 300
 
 
 class Plain(Implementation):
@@ -27,28 +26,59 @@ class Plain(Implementation):
 
     async def answer(self, arguments: Record) -> Json:
         if self.tool.effect == "read":
-            return await self._run(arguments, StepError)
+            return await self._run(arguments)
         return await self.journal.once("function", arguments, self._write)
 
     async def _write(self, arguments: Record, key: str) -> Json:
         keyed = self.tool.repeat.kind == "key" or KEY_PARAMETER in inspect.signature(self._function).parameters
-        return await self._run({**arguments, KEY_PARAMETER: key} if keyed else arguments, Lost)
+        return await self._run({**arguments, KEY_PARAMETER: key} if keyed else arguments)
 
-    async def _run(self, arguments: Record, trouble: type[StepError]) -> Json:
-        """An exception's text may hold anyone's data, so only its type and place are passed on."""
+    async def _run(self, arguments: Record) -> Json:
         self.call.meter.calls += 1
+        seconds = self.tool.options.get("timeout_s", TIMEOUT_S)
+        run = self._awaited if inspect.iscoroutinefunction(self._function) else self._in_thread
         try:
-            if inspect.iscoroutinefunction(self._function):
-                return await self._function(**arguments)
-            in_context = partial(copy_context().run, self._function, **arguments)
-            return await asyncio.get_running_loop().run_in_executor(_THREADS, in_context)
-        except StepError:
-            self.call.meter.errors += 1
-            raise
-        except (Exception, SystemExit) as error:
-            self.call.meter.errors += 1
-            frames = traceback.extract_tb(error.__traceback__)
-            own = [frame for frame in frames if Path(frame.filename).is_relative_to(self.call.root)]
-            frame = (own or frames)[-1]
-            cause = f"{self.tool.name} raised {type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}"
-        raise trouble(cause)
+            async with asyncio.timeout(seconds):
+                return await run(arguments)
+        except TimeoutError:
+            trouble = self._trouble(f"did not end within {seconds} s (its option `timeout_s`)", running=True)
+        except StepError as error:
+            trouble = error
+        self.call.meter.errors += 1
+        raise trouble
+
+    async def _awaited(self, arguments: Record) -> Json:
+        try:
+            return await self._function(**arguments)
+        except BaseException as error:
+            task = asyncio.current_task()
+            if isinstance(error, asyncio.CancelledError) and task is not None and task.cancelling():
+                raise
+            trouble = self._raised(error)
+        raise trouble
+
+    async def _in_thread(self, arguments: Record) -> Json:
+        """On a daemon thread of its own, so that one which hangs holds up neither other calls nor the process's end."""
+        future: Future[Json] = Future()
+        future.set_running_or_notify_cancel()
+
+        def run() -> None:
+            try:
+                future.set_result(self._function(**arguments))
+            except BaseException as error:
+                future.set_exception(self._raised(error))
+
+        threading.Thread(target=copy_context().run, args=(run,), name="semio-tool", daemon=True).start()
+        return await asyncio.wrap_future(future)
+
+    def _raised(self, error: BaseException) -> StepError:
+        """An exception's text may hold anyone's data, so only its type and place are passed on."""
+        if isinstance(error, StepError):
+            return error
+        frames = traceback.extract_tb(error.__traceback__)
+        frame = ([frame for frame in frames if Path(frame.filename).is_relative_to(self.call.root)] or frames)[-1]
+        return self._trouble(f"raised {type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}")
+
+    def _trouble(self, what: str, running: bool = False) -> StepError:
+        cause = f"{self.tool.name} {what}"
+        return StepError(cause) if self.tool.effect == "read" else Lost(cause, running)

@@ -12,6 +12,7 @@ from semio_runtime.execution.state import Miss, Row
 from semio_runtime.model.base import Record
 from semio_runtime.model.plans import Step
 from semio_runtime.model.results import PlannedWrite
+from semio_runtime.model.types import AMOUNT
 
 
 def fingerprint(context: Context, row: Row, step: Step, target: str) -> str:
@@ -19,8 +20,7 @@ def fingerprint(context: Context, row: Row, step: Step, target: str) -> str:
 
     An id that an earlier write gives cannot be known yet, so that write's own arguments stand in for it.
     """
-    writes = context.layout.writes
-    earlier = [step] if step.effect == "ensure" else writes[: writes.index(step) + 1]
+    earlier = [step] if step.effect == "ensure" else context.layout.drawn_on[step.id]
     given = [argument_sets(context.layout, row, each, early=True) for each in earlier]
     owner = "" if step.effect == "ensure" else row.key
     return context.keyring.hash("write", step.id, step.tool, target, owner, canonical(given))
@@ -32,11 +32,15 @@ class Rehearser:
         self._step = step
         self._listed = listed
         self._ensurer = Ensurer(context, step) if step.effect == "ensure" else None
+        late = (context.layout.type_of(b) for b in step.inputs.values() if context.layout.is_late(b))
+        self._unpriced = any(context.catalog.is_a(type_id, AMOUNT) for type_id in late)
 
     async def write(self, row: Row, sets: list[Record]) -> Outputs | Miss:
         context, step = self._context, self._step
         slot = row.entry_keys[step.id]
         if not sets:
+            if step.effect == "delete":
+                self._listed.needless.add(slot)
             return tuple([] for _ in step.gives)
         name = slot
         if self._ensurer is not None:
@@ -49,6 +53,7 @@ class Rehearser:
         self._listed.fingerprints[fingerprint(context, row, step, await context.target(step.connection))] = slot
         for index, arguments in enumerate(sets):
             self._listed.shown.setdefault(f"{name}/{index}", self._shown(row, arguments))
+        self._listed.unpriced |= self._unpriced
         row.wrote = True
         return Miss("pending", f"{step.goal} would be written")
 

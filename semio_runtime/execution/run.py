@@ -6,6 +6,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Coroutine, Iterator
+from concurrent.futures import wait
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from types import TracebackType
@@ -23,6 +24,7 @@ from semio_runtime.model.results import Preview, Progress, Result, RowResult, St
 T = TypeVar("T")
 
 BEAT_S = 2
+PROGRESS_S = 0.25
 GRACE_S = 1
 """After a cancellation, writes that are under way get this long to end."""
 CANCELLED = "the run was cancelled"
@@ -80,7 +82,7 @@ class Run:
 
     def step(self, step_id: str, chunk: Chunk) -> StepReport:
         began, rows = time.perf_counter(), chunk.open_rows
-        self._wait(self._pass.steps.run(self._context.layout.steps[step_id], chunk))
+        self._wait(self._pass.steps.run(self._context.layout.steps[step_id], chunk), len(chunk) > 1)
         stopped = [row.outcome for row in rows if row.outcome is not None]
         failed = sum(outcome not in FINISHED for outcome in stopped)
         report = StepReport(step_id, len(rows), len(stopped), failed, time.perf_counter() - began)
@@ -151,7 +153,7 @@ class Run:
         for task in list(self._context.tasks):
             task.cancel()
 
-    def _wait(self, work: Coroutine[Any, Any, T]) -> T:
+    def _wait(self, work: Coroutine[Any, Any, T], reporting: bool = False) -> T:
         async def tracked() -> T:
             task = asyncio.current_task()
             assert task is not None
@@ -161,14 +163,17 @@ class Run:
             finally:
                 self._working.discard(task)
 
-        return asyncio.run_coroutine_threadsafe(tracked(), self._loop).result()
+        future = asyncio.run_coroutine_threadsafe(tracked(), self._loop)
+        while reporting and not wait([future], PROGRESS_S).done:
+            self._report()
+        return future.result()
 
     def _count(self) -> None:
         self._context.books.counts.update(row.outcome for row in self._pass.rows[self._counted :])
         self._counted = len(self._pass.rows)
 
     def _report(self, step: StepReport | None = None) -> None:
-        self._on_progress(Progress(self._counted, self._order.total, step))
+        self._on_progress(Progress(self._counted, self._order.total, step, self._pass.under_way))
 
     def _needs_approval(self) -> tuple[str, ...]:
         listed = self._pass.listed
@@ -201,6 +206,8 @@ class Run:
         if listed is None:
             return None
         hours = min((approval.expires_hours for approval in self._approvals), default=EXPIRES_HOURS)
+        for passed in listed.limits_passed(self._context.job.limits):
+            self._context.notes.append(f"Applying this preview would leave some rows unwritten: {passed}.")
         save_preview(self._order.store, listed, job, hours)
         return Preview(
             id=listed.id,

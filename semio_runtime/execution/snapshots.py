@@ -3,6 +3,7 @@
 from semio_runtime.execution.context import Context
 from semio_runtime.execution.layout import Layout
 from semio_runtime.execution.state import Miss, Row
+from semio_runtime.model.base import Json
 
 KIND = "snapshot"
 EXPIRES_S = 30 * 86_400
@@ -14,19 +15,15 @@ def needed(layout: Layout) -> bool:
 
 
 def save(context: Context, rows: list[Row]) -> None:
-    for row in rows:
-        reads = {
-            step: {"miss": [value.status, value.reason]} if isinstance(value, Miss) else {"outputs": value}
-            for step, value in row.values.items()
-            if step not in context.layout.late
-        }
-        person = row.people[0] if row.people else None
-        context.store.values.put(KIND, _name(context, row), reads, expires_s=EXPIRES_S, person=person)
+    snapshots = {_name(context, row): (_reads(context.layout, row), row.people) for row in rows}
+    context.store.values.put_all(KIND, snapshots, EXPIRES_S)
 
 
 def restore(context: Context, rows: list[Row]) -> None:
-    for row in rows:
-        for step, saved in (context.store.values.get(KIND, _name(context, row)) or {}).items():
+    names = [_name(context, row) for row in rows]
+    snapshots = context.store.values.get_all(KIND, names)
+    for row, name in zip(rows, names, strict=True):
+        for step, saved in snapshots.get(name, {}).items():
             if step in context.layout.steps:
                 row.values[step] = Miss(*saved["miss"]) if "miss" in saved else tuple(saved["outputs"])
                 row.resumed = True
@@ -34,10 +31,19 @@ def restore(context: Context, rows: list[Row]) -> None:
 
 def discard(context: Context, rows: list[Row]) -> None:
     """Drop the snapshots of rows that are finished, or that never wrote."""
-    for row in rows:
-        half_done = row.outcome == "unknown" or (row.outcome in ("held", "failed") and (row.wrote or row.resumed))
-        if not half_done:
-            context.store.values.delete(KIND, _name(context, row))
+    context.store.values.delete(KIND, *(_name(context, row) for row in rows if not _half_done(row)))
+
+
+def _half_done(row: Row) -> bool:
+    return row.outcome == "unknown" or (row.outcome in ("held", "failed") and (row.wrote or row.resumed or row.begun))
+
+
+def _reads(layout: Layout, row: Row) -> Json:
+    return {
+        step: {"miss": [value.status, value.reason]} if isinstance(value, Miss) else {"outputs": value}
+        for step, value in row.values.items()
+        if step not in layout.late
+    }
 
 
 def _name(context: Context, row: Row) -> str:

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Iterable
 from dataclasses import replace
 from datetime import datetime
 
+from semio_runtime.execution.admission import BEGUN
 from semio_runtime.execution.context import Context
 from semio_runtime.execution.cursors import Cursor
 from semio_runtime.execution.invoking import invoke_listing
@@ -29,13 +30,14 @@ def chunk_size(rows: int) -> int:
 class Source:
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._parameters = context.order.rows[0].inputs if context.job.listed else {}
+        self._parameters = context.order.rows[0].inputs if context.order.lists else {}
         self.cursor: Cursor | None = None
         self.exhausted = False
+        self.partial = False
 
     async def batches(self) -> AsyncIterator[list[Row]]:
         given = self._context.order.rows
-        if not self._context.job.listed:
+        if not self._context.order.lists:
             size = chunk_size(len(given))
             for start in range(0, len(given), size):
                 yield [Row(row.numbers, row.inputs) for row in given[start : start + size]]
@@ -68,14 +70,26 @@ class Source:
             name = context.keyring.hash("cursor", context.job.name, each.changed, parameters, *place)
             self.cursor = await asyncio.to_thread(Cursor, context.store, name, each)
         met: set[str] = set()
+        # A write can move a record within the listing, or out of it, and the next page would then pass over another.
+        disturbed = any(step.connection == listing.connection for step in context.layout.writes)
+        waiting = []
         async for record in self._listed(listing):
             record_id = str(record.get("id", len(met)))
             if record_id not in met and (self.cursor is None or self.cursor.is_news(record)):
-                yield record
+                if disturbed:
+                    waiting.append(record)
+                else:
+                    yield record
             met.add(record_id)
+        for record in waiting:
+            yield record
 
     async def _listed(self, listing: Step) -> AsyncIterator[Record]:
-        async for record in self._pages(listing, self.cursor.since if self.cursor else None, ()):
+        layout = self._context.layout
+        # A row that its own first write takes out of the listing could never be finished.
+        spoiled = {guard for step in layout.writes[:-1] for guard in layout.spoils[step.id]}
+        guards = [bound(g, self._parameters) for g in layout.guards.get(ROW, ()) if (ROW, g.field) not in spoiled]
+        async for record in self._pages(listing, self.cursor.since if self.cursor else None, guards):
             yield record
         pending = self.cursor.pending if self.cursor else {}
         ids = sorted(pending)
@@ -87,17 +101,17 @@ class Source:
                 if str(record.get("id")) in pending:
                     yield record
 
-    async def _pages(self, listing: Step, since: datetime | None, extra: Iterable[Guard]) -> AsyncIterator[Record]:
+    async def _pages(self, listing: Step, since: datetime | None, guards: Iterable[Guard]) -> AsyncIterator[Record]:
         context = self._context
         call, tally = context.call(listing), context.books.tallies[listing.id]
-        guards = [*(bound(guard, self._parameters) for guard in context.layout.guards.get(ROW, ())), *extra]
-        pushed = tuple(guard for guard in guards if guard.field in call.tool.filters and guard.value is not None)
+        pushed = tuple(guard for guard in guards if guard.field in call.tool.filters and None not in guard.values)
         pages = invoke_listing(replace(call, filters=pushed), {"since": since.isoformat()} if since else {})
         tally.expected = max(tally.expected, 1)
         while context.halted is None:
             if not await context.purse.reserve(tally.price, 1):
                 raise Forbidden("the budget ran out before the listing ended")
-            page = await anext(pages, None)
+            with context.redactor.watching(tuple):
+                page = await anext(pages, None)
             if page is None:
                 return
             tally.charged += 1
@@ -113,11 +127,14 @@ class Source:
         receipt = (await asyncio.to_thread(context.store.receipts.get, name)).receipt
         target = await context.target(each.at)
         found = await asyncio.to_thread(
-            lambda: context.store.ledger.find(
-                type=each.created, receipts=[receipt.id, *receipt.parts], states=("done", "undone")
-            )
+            lambda: context.store.ledger.find(type=each.created, receipts=[receipt.id, *receipt.parts], states=BEGUN)
         )
         made = [entry for entry in found if entry.created and entry.record_id]
+        if unnamed := sum(e.state in ("open", "unknown") or (e.created and not e.record_id) for e in found if e.goal):
+            self.partial = True
+            context.notes.append(
+                f"That run left {unnamed} {each.created} half done or with no known id, which this job cannot list."
+            )
         if made and all(entry.target != target for entry in made):
             raise InputError(f"That run created its {each.created} records at another account than {each.at}.")
         return [{"id": entry.record_id} for entry in sorted(made, key=lambda e: e.updated) if entry.target == target]

@@ -46,11 +46,17 @@ class Row:
     anchor_keys: list[str] = field(default_factory=list)
     case: Entry | None = None
     """The ledger's note that this row needed a person."""
-    pick: str | None = None
-    """The id that a person chose among several matches."""
-    people: tuple[str, ...] = ()
-    """Keyed hashes of the emails that the row's writes concern."""
+    picks: tuple[str, ...] = ()
+    """The ids that a person chose among several matches, latest first."""
+    people: str | None = None
+    """Whom the row concerns, as a ledger entry has it."""
 
+    begun: bool = False
+    """An earlier run began a write of this row, other than an `ensure`."""
+    excused: frozenset[tuple[str, str | None]] = frozenset()
+    """Guards that passed before those writes, which may themselves have made them false."""
+    doubts: frozenset[str] = frozenset()
+    """Steps that an earlier run left with a call unanswered, and that this run has not taken up."""
     resumed: bool = False
     """Its reads are those of an earlier run that was cut short."""
     reserved: bool = False
@@ -64,6 +70,8 @@ class Row:
 
     def settle(self, outcome: Outcome, reason: str = "") -> None:
         """The first outcome stands, except that doubt about a write outranks everything."""
+        if outcome == "failed" and self.doubts and self.outcome is None:
+            outcome, reason = "unknown", f"an earlier run's write may have happened, and now: {reason}"
         if self.outcome is None or outcome == "unknown":
             self.outcome, self.reason = outcome, reason
 
@@ -71,13 +79,15 @@ class Row:
 class Chunk:
     """Rows that go through the steps together. It has no `__dict__`, so Prefect neither walks nor stores it."""
 
-    __slots__ = ("gate", "gated", "number", "rows")
+    __slots__ = ("gate", "gated", "number", "rows", "written")
 
     def __init__(self, number: int, rows: list[Row]) -> None:
         self.number = number
         self.rows = rows
         self.gate = asyncio.Lock()
         self.gated = False
+        self.written = 0
+        """How many writes, one for each row and write step, have had their turn."""
 
     def __len__(self) -> int:
         return len(self.rows)

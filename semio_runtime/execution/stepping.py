@@ -54,7 +54,7 @@ class Steps:
         if step.kind == "tool":
             work = self._write if step.writes else self._read
             with context.redactor.watching(lambda: context.known(rows)):
-                tasks = [asyncio.create_task(self._guarded(work, step, row)) for row in rows]
+                tasks = [asyncio.create_task(self._guarded(work, step, row, chunk)) for row in rows]
                 context.tasks.update(tasks)
                 await asyncio.gather(*tasks, return_exceptions=True)
                 context.tasks.difference_update(tasks)
@@ -65,7 +65,7 @@ class Steps:
                 row.settle("failed", f"not finished: {context.halted}")
             judge_reads(self._layout, row)
 
-    async def _guarded(self, work: Callable[[Step, Row], Awaitable[None]], step: Step, row: Row) -> None:
+    async def _guarded(self, work: Callable[[Step, Row], Awaitable[None]], step: Step, row: Row, chunk: Chunk) -> None:
         """One row's trouble, whatever it is, becomes that row's outcome."""
         context, name = self._context, step.goal or step.id
         try:
@@ -84,6 +84,7 @@ class Steps:
             else:
                 row.settle("unknown" if row.in_doubt or isinstance(error, Lost) else "failed", f"{name}: {reason}")
         finally:
+            chunk.written += len(row.numbers) * step.writes
             if step.writes and row.outcome is not None:
                 context.allowance.release_row(row)
 

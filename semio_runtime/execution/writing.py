@@ -44,13 +44,15 @@ class Writer:
                 raise Held(reason.partition(": ")[2])
             if entry.state == "done":
                 if self._ensurer is None:
+                    context.allowance.release(entry.key)
+                    row.doubts -= {step.id}
                     return outputs_of(context, entry)
                 entry = replace(entry)
             elif entry.state not in BEGUN:
-                if reason := rivalry(entry.key, entry.goal, claim.twins):
+                if reason := rivalry(row, entry.goal, claim.twins):
                     raise Held(reason.partition(": ")[2])
                 entry.inputs, entry.target, entry.connection = new.inputs, target, new.connection
-                entry.twin, entry.person = new.twin, new.person
+                entry.twin, entry.people = new.twin, new.people
             entry.receipt = new.receipt
             self._tally.charged += bool(sets)
             if not sets:
@@ -59,9 +61,11 @@ class Writer:
                 outputs = await self._ensure(self._ensurer, row, entry, sets[0])
             else:
                 outputs = await self._change(row, entry, sets)
+            if self._call.tool.destructive and sets:
+                # Before this entry is done, since no later run would come back to it.
+                await asyncio.to_thread(self._mark_undone, sets, target)
+            row.doubts -= {step.id}
             self._close(entry, outputs)
-        if self._call.tool.destructive and sets:
-            await asyncio.to_thread(self._mark_undone, sets, target)
         return outputs
 
     async def _ensure(self, ensurer: Ensurer, row: Row, entry: Entry, arguments: Record) -> Outputs:
@@ -83,12 +87,14 @@ class Writer:
                 # An earlier row changed this record after it was read.
                 sets = [sets[0] | {self._record_input: sets[0][self._record_input] | self._changes[record_id]}]
             write = Attempt(self._context, row, entry, sets)
+            row.doubts -= {self._step.id}
             try:
                 outputs = await write.run(
                     self._call, self._context.identity.stamp(row, self._step), brand_new=brand_new
                 )
             finally:
                 if write.sent:
+                    row.wrote = True
                     self._context.allowance.spend(entry.key)
             if record_id is not None and self._call.tool.writes:
                 changed = {name: value for name, value in sets[0].items() if name in self._call.tool.writes}

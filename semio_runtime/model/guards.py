@@ -23,15 +23,19 @@ class Guard(Model):
     def __str__(self) -> str:
         return f"{self.on}.{self.field}" if self.field else self.on
 
-    def holds(self, found: Json) -> bool:
-        """Raises ValueError where `found` and the guard's value cannot be put in order."""
-        if self.operator in _ORDERINGS:
-            try:
-                return _ORDERINGS[self.operator](_ordered(found), _ordered(self.value))
-            except (TypeError, ValueError):
-                raise ValueError(f"{self} and its bound are not both numbers or both dates") from None
-        choices = self.value if self.operator in ("in", "not_in") else [self.value]
-        return any(same(found, choice) for choice in choices) == (self.operator in ("eq", "in"))
+    @property
+    def values(self) -> list[Json]:
+        return self.value if self.operator in ("in", "not_in") else [self.value]
+
+    def holds(self, found: Json, meaning: Callable[[Json], Json] = lambda value: value) -> bool:
+        """`meaning` makes two spellings of one value equal. Raises ValueError where the two cannot be compared."""
+        try:
+            if self.operator in _ORDERINGS:
+                return _ORDERINGS[self.operator](ordered(found), ordered(self.value))
+            equal = any(same(meaning(found), meaning(choice)) for choice in self.values)
+        except (TypeError, ValueError, InvalidOperation):
+            raise ValueError(f"{self} and its bound are not both numbers or both dates") from None
+        return equal == (self.operator in ("eq", "in"))
 
 
 def parse_guards(on: str, field: str | None, test: Json) -> list[Guard]:
@@ -57,7 +61,7 @@ def same(found: Json, wanted: Json) -> bool:
     return bool(found == wanted)
 
 
-def _ordered(value: Json) -> Decimal | datetime:
+def ordered(value: Json) -> Decimal | datetime:
     try:
         return Decimal(str(value))
     except InvalidOperation:

@@ -189,7 +189,7 @@ class Job(Model):
         return tuple([name for name in free if name not in self.key_names] or free)
 
     def _parameters(self) -> Iterator[Reference]:
-        values = [self.each.run if self.each else None, *(guard.value for guard in self.guards)]
+        values = [self.each.run if self.each else None, *(v for guard in self.guards for v in guard.values)]
         return filter(None, map(reference, values))
 
 

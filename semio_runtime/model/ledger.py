@@ -32,8 +32,8 @@ class Entry:
     """Counts definite refusals; each gives fresh vendor keys."""
     twin: str | None = None
     """Keyed hash of the type and the business key, shared by entries that would create the same thing."""
-    person: str | None = None
-    """Keyed hash of the email of the person concerned, by which erasure finds the entry."""
+    people: str | None = None
+    """Keyed hashes of the emails of the people concerned, with spaces between, by which erasure finds the entry."""
     record_id: str | None = None
     created: bool = False
     sealed: bytes | None = None

@@ -101,3 +101,5 @@ class Progress:
     """None while a listing is giving the rows."""
     step: StepReport | None = None
     """The step that has just ended, if that is the news."""
+    under_way: int = 0
+    """Rows finish a chunk at a time. This is the work done since, in rows' worth, by which a bar can move."""

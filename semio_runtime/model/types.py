@@ -10,9 +10,11 @@ Tier: TypeAlias = Literal["core", "useful", "pii", "index"]
 Container: TypeAlias = Literal["list", "page"]
 
 ANY_ID = "core.entity_ref@1"
+TEXT = "core.text@1"
 EMAIL = "core.email@1"
 AMOUNT = "core.amount@1"
 CURRENCY = "core.currency@1"
+TIMESTAMP = "core.timestamp@1"
 
 
 class Property(Model):

@@ -91,7 +91,7 @@ class Stepper:
             page.add("certificate", "What was proved of the plan", lambda: pages.certificate_page(order.certificate))
 
             def on_progress(progress: Progress) -> None:
-                page.progress(progress.finished, progress.total)
+                page.progress(progress.finished + progress.under_way, progress.total)
                 if self._on_progress:
                     self._on_progress(progress)
 

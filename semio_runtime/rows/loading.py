@@ -1,6 +1,6 @@
 """Makes the rows of a run from its inputs and its source of rows, checking all of them before any is used."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from os import PathLike
@@ -11,7 +11,7 @@ from semio_runtime.model.base import Json, suggestion
 from semio_runtime.model.catalog import Catalog
 from semio_runtime.model.errors import InputError
 from semio_runtime.model.goals import reference
-from semio_runtime.model.jobs import FileFormat, Job
+from semio_runtime.model.jobs import ROW, FileFormat, Job, JobInput
 from semio_runtime.model.types import CURRENCY, item_of
 from semio_runtime.rows.columns import Column, Headings, is_needed, needed_fields
 from semio_runtime.rows.files import read_file
@@ -37,8 +37,12 @@ def load_rows(
     inputs: Mapping[str, object] | None = None,
     rows: str | PathLike[str] | Iterable[Mapping[str, object]] | None = None,
     root: Path = Path(),
+    may_be_empty: Collection[str] = (),
 ) -> list[InputRow]:
-    """Return a job's rows, or raise InputError with all that is wrong. `inputs`, then defaults, fill what rows lack."""
+    """Return a job's rows, or raise InputError with all that is wrong. `inputs`, then defaults, fill what rows lack.
+
+    An input in `may_be_empty` needs its column, but not a value in each cell.
+    """
     for name in inputs or ():
         if name not in job.inputs:
             hint = suggestion(str(name), job.inputs) or f" It takes: {', '.join(job.inputs) or 'none'}."
@@ -47,7 +51,7 @@ def load_rows(
     if rows is None and job.each and job.each.file:
         rows = root / job.each.file
     if rows is not None and job.listed:
-        raise InputError(f"The job {job.name} lists its own rows (see its `each`), so it cannot be given any.")
+        job = _fed_by_rows(job)
     if rows is None:
         table, problems = Table([1]), Problems(f"The inputs of {job.name}")
     elif isinstance(rows, str | PathLike):
@@ -56,9 +60,17 @@ def load_rows(
     else:
         problems = Problems("The rows")
         table = from_mappings(enumerate(rows, 1), Headings(job, catalog, given), problems)
-    loaded = _Loader(job, catalog, table, given, problems).rows()
+    loaded = _Loader(job, catalog, table, given, problems).rows(may_be_empty)
     problems.raise_any()
     return loaded
+
+
+def _fed_by_rows(job: Job) -> Job:
+    """The job as it is when given rows stand in for its listing: the listed record is one more input."""
+    inputs = {**job.inputs, ROW: JobInput(type=str(job.listed))}
+    if job.each and (run := reference(job.each.run)):
+        inputs[run.name] = inputs[run.name].model_copy(update={"required": False})
+    return job.model_copy(update={"inputs": inputs, "key": None})
 
 
 class _Loader:
@@ -73,7 +85,7 @@ class _Loader:
         self._converters = Converters(catalog, job.format)
         self._nothing: Sequence[Json] = [None] * len(table.numbers)
 
-    def rows(self) -> list[InputRow]:
+    def rows(self, may_be_empty: Collection[str]) -> list[InputRow]:
         job = self._job
         currencies = [name for name, spec in job.inputs.items() if self._catalog.is_a(spec.type, CURRENCY)]
         lists = [name for name in job.inputs if self._is_joined(name)]
@@ -85,7 +97,8 @@ class _Loader:
             found = self._values(name, currency)
             if groups:
                 found = self._joined(found, groups) if name in lists else self._agreed(name, found, groups)
-            values[name] = self._filled(name, found, currency)
+            optional = name in may_be_empty and Column(name) in self._table.cells
+            values[name] = self._filled(name, found, currency, optional)
         numbers, columns = self._table.numbers, [(name, values[name]) for name in job.inputs]
         return [
             InputRow(
@@ -166,11 +179,13 @@ class _Loader:
             values.append(value)
         return values
 
-    def _filled(self, name: str, found: Sequence[Json], currencies: Sequence[Json]) -> Sequence[Json]:
+    def _filled(
+        self, name: str, found: Sequence[Json], currencies: Sequence[Json], optional: bool = False
+    ) -> Sequence[Json]:
         spec = self._job.inputs[name]
         common = self._given.get(name, spec.default)
         if common is None:
-            if is_needed(self._job, name):
+            if is_needed(self._job, name) and not optional:
                 for index in [index for index, value in enumerate(found) if value is None or value == []]:
                     self._refuse(
                         "is empty" if self._table.cells else f"is missing (a {spec.type})", index, Column(name)

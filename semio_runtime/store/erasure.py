@@ -9,8 +9,9 @@ from semio_runtime.store.schema import erased, ledger, sealed_values
 
 BLANKED = {"sealed": None, "reason": ""}
 """What an entry loses. It keeps its state and its ids, so that the row is never written again."""
+FORMERLY = "formerly"
+"""The kind of value that notes a change of email. Its name is the new hash and then the old, with a space between."""
 
-_KINDS_OF_MANY_PEOPLE = ("preview", "rows")
 _ERASED = select(erased.c.person).where(erased.c.person.in_(bindparam("among", expanding=True)))
 
 
@@ -19,14 +20,20 @@ class Erasure:
         self._database = database
 
     def forget(self, *person_hashes: str) -> None:
-        """Leave nothing of these people that the key could read, and put them on the suppression list."""
+        """Leave nothing of these people that the key could read, and put them on the suppression list.
+
+        What was kept under their former emails goes too. Those are not suppressed: one may now be someone else's.
+        """
         with self._database.write() as connection:
-            for batch in batches(person_hashes):
-                if new := set(batch) - erased_among(connection, batch):
-                    connection.execute(insert(erased), [{"person": person} for person in new])
-                connection.execute(update(ledger).where(ledger.c.person.in_(batch)).values(BLANKED))
-                theirs = sealed_values.c.person.in_(batch) | sealed_values.c.kind.in_(_KINDS_OF_MANY_PEOPLE)
-                connection.execute(delete(sealed_values).where(theirs))
+            if new := set(person_hashes) - erased_among(connection, person_hashes):
+                connection.execute(insert(erased), [{"person": person} for person in new])
+            people = _with_former_emails(connection, person_hashes)
+            entries = connection.execute(select(ledger.c.key, ledger.c.people).where(ledger.c.people.is_not(None)))
+            for batch in batches([key for key, theirs in entries if concerns(theirs, people)]):
+                connection.execute(update(ledger).where(ledger.c.key.in_(batch)).values(BLANKED))
+            tags = connection.scalars(select(sealed_values.c.people).distinct())
+            for batch in batches([theirs for theirs in tags if concerns(theirs, people)]):
+                connection.execute(delete(sealed_values).where(sealed_values.c.people.in_(batch)))
         self._database.purge()
 
     def erased(self, person_hashes: Iterable[str]) -> set[str]:
@@ -34,5 +41,22 @@ class Erasure:
             return erased_among(connection, person_hashes)
 
 
-def erased_among(connection: Connection, person_hashes: Iterable[str]) -> set[str]:
-    return {person for batch in batches(person_hashes) for person in connection.scalars(_ERASED, {"among": batch})}
+def concerns(people: str | None, wanted: set[str]) -> bool:
+    return people is not None and not wanted.isdisjoint(people.split())
+
+
+def erased_among(connection: Connection, people: Iterable[str | None]) -> set[str]:
+    hashes = [person for some in people if some for person in some.split()]
+    return {person for batch in batches(hashes) for person in connection.scalars(_ERASED, {"among": batch})}
+
+
+def _with_former_emails(connection: Connection, person_hashes: Iterable[str]) -> set[str]:
+    former: dict[str, list[str]] = {}
+    for change in connection.scalars(select(sealed_values.c.name).where(sealed_values.c.kind == FORMERLY)):
+        new, old = change.split()
+        former.setdefault(new, []).append(old)
+    people, waiting = set(), list(person_hashes)
+    while waiting:
+        people.add(person := waiting.pop())
+        waiting += former.pop(person, ())
+    return people

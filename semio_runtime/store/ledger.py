@@ -12,7 +12,7 @@ from semio_runtime.model.errors import SemioError
 from semio_runtime.model.ledger import Entry, State
 from semio_runtime.model.receipts import Receipt
 from semio_runtime.store.database import Database, batches
-from semio_runtime.store.erasure import BLANKED, erased_among
+from semio_runtime.store.erasure import BLANKED, concerns, erased_among
 from semio_runtime.store.runs import Runs
 from semio_runtime.store.schema import ledger
 
@@ -144,9 +144,9 @@ def _row(entry: Entry, now: float) -> dict[str, Any]:
 
 def _overwrite(connection: Connection, rows: list[dict[str, Any]]) -> None:
     """A run that was under way when someone was erased does not put their data back."""
-    forgotten = erased_among(connection, (row["person"] for row in rows if row["person"]))
+    forgotten = erased_among(connection, (row["people"] for row in rows))
     for row in rows:
         row["which"] = row.pop("key")
-        if row["person"] in forgotten:
+        if forgotten and concerns(row["people"], forgotten):
             row.update(BLANKED)
     connection.execute(_UPDATE, rows)

@@ -48,13 +48,14 @@ ledger = Table(
     Column("owner", Text),
     Column("attempt", Integer, nullable=False),
     Column("twin", Text),
-    Column("person", Text),
+    Column("people", Text),
     Column("record_id", Text),
     Column("created", Boolean, nullable=False),
     Column("sealed", LargeBinary),
     Column("reason", Text, nullable=False),
     Column("updated", Double, nullable=False),
     Index("semio_ledger_twin", "twin"),
+    Index("semio_ledger_record", "record_id"),
 )
 
 sealed_values = Table(
@@ -62,7 +63,7 @@ sealed_values = Table(
     metadata,
     Column("kind", Text, primary_key=True),
     Column("name", Text, primary_key=True),
-    Column("person", Text),
+    Column("people", Text),
     Column("expires", Double),
     Column("sealed", LargeBinary, nullable=False),
     Index("semio_values_expires", "expires"),

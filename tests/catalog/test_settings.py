@@ -74,3 +74,10 @@ def test_a_job_may_tighten_policy_and_never_loosen_it(load, refusal, tight, loos
     assert load(settings=f"policy: {{{loose}}}", job=JOB % tight).jobs
     error = refusal(settings=f"id: a\n\npolicy: {{{tight}}}", job=JOB % loose)
     assert error.startswith("flows/job.yaml:2: ") and "at semio.yaml:3" in error
+
+
+@pytest.mark.parametrize("name", ["email", "'*'", "core.email", "crm.lead@1", "crm.lead.phone"])
+def test_a_job_cannot_show_more_than_the_default_redaction(load, refusal, name):
+    assert load(settings="id: a", job=JOB % f"redaction: {{{name}: drop, company: ends}}").jobs
+    error = refusal(settings="id: a\npolicy: {reveal: false}", job=JOB % f"redaction: {{{name}: ends}}")
+    assert error.startswith("flows/job.yaml:2: ") and "semio.yaml:2" in error

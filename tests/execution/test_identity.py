@@ -11,7 +11,7 @@ def test_stamps_and_vendor_keys_never_change(workspace, sandbox):
 
     assert "35cb6bf578168b01c8af28e93574c59b" in invoice["metadata"].values()
     assert keys == [
-        "6073e078f9c35c125b9c3e93bd4cdf85",
+        "1d66907f915380e221abfb861918a1a8",
         "a3a24a8d1f57e01074b97935a3a911d5",
         "a1f99356830d1799f990220e1ab8b647",
         "df7957adbe8c07fbe11e10943b506929",

@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from semio_runtime import Semio
-from semio_runtime.execution import combine, prepare
+from semio_runtime.execution import combine, prepare, run
 from semio_runtime.model.errors import Forbidden
 from tests.support.audit import Audit, audit, sample_rows, seed_leads
 from tests.support.workspaces import cancel_at_first_fault, carry_out, flagship, outcomes, perform
@@ -111,3 +111,25 @@ def test_the_parts_of_a_job_share_its_limits_and_one_receipt(limited, sandbox):
     assert all(0 < part.counts["done"] < 80 for part in parts)
     assert (whole.counts["done"], whole.status, len(whole.steps[-1].created)) == (80, "completed", 80)
     assert audit(sandbox, "stripe", ROWS) == Audit()
+
+
+def test_a_rehearsal_does_not_dilute_the_failure_rate(limited, sandbox):
+    semio = limited("{max_failure_rate: 0.5}", connections={"stripe": {"concurrency": 4}})
+    preview = perform(semio, "invoice_lead", rows=ROWS, preview=True).preview
+    sandbox.control.fault("error", "stripe", "POST", status=400, times=1000)
+    assert "max_failure_rate" in perform(semio, "invoice_lead", rows=ROWS, apply=preview.id).notes[0]
+
+
+def test_a_preview_says_when_its_writes_pass_a_limit(limited):
+    notes = perform(limited("{max_writes: 3, max_amount: {USD: 1}}"), "invoice_lead", rows=ROWS[:2], preview=True).notes
+    assert [("max_writes" in note, "max_amount" in note) for note in notes] == [(True, False), (False, True)]
+
+
+def test_progress_moves_within_a_step(limited, sandbox, monkeypatch):
+    monkeypatch.setattr(run, "PROGRESS_S", 0.001)
+    news = []
+    carry_out(limited().prepare("invoice_lead", rows=ROWS), on_progress=news.append)
+    shown = [each.finished + each.under_way for each in news]
+
+    assert (shown, shown[-1]) == (sorted(shown), 80)
+    assert any(0 < count < 40 for count in shown) and any(40 < count < 80 for count in shown)

@@ -6,7 +6,7 @@ import pytest
 
 from semio_runtime.model.errors import Forbidden
 from tests.support.audit import Audit, audit, sample_rows, seed_leads
-from tests.support.workspaces import outcomes, perform
+from tests.support.workspaces import flagship, outcomes, perform
 
 ROWS = sample_rows(5, customers=2)
 ROWS[-1] |= {"currency": "EUR", "amount": "7.50"}
@@ -82,3 +82,18 @@ def test_policy_asks_for_approval(workspace, sandbox, approval, needed):
         result = perform(semio, "invoice_lead", rows=ROWS, apply=result.preview.id)
     assert outcomes(result) == {"done": 5}
     assert audit(sandbox, "stripe", ROWS) == Audit()
+
+
+def test_a_retried_preview_cannot_put_other_writes_under_its_id(workspace):
+    semio = workspace()
+    seen = perform(semio, "invoice_lead", rows=ROWS[:1], preview=True, run_id="one").preview
+    perform(semio, "invoice_lead", rows=ROWS, preview=True, run_id="one")
+    with pytest.raises(Forbidden, match="no longer those of preview"):
+        perform(semio, "invoice_lead", rows=ROWS, apply=seen.id)
+
+
+def test_an_amount_that_a_preview_cannot_know_needs_approval(workspace):
+    again = "  again: {create: billing.invoice@1, at: stripe, distinct: true, from: customer,\n"
+    again += "          set: {amount: $invoice.amount, currency: USD}}"
+    semio = workspace(jobs={"invoice_lead": flagship() + again}, policy={"approval": {"over": {"USD": 15}}})
+    assert "earlier write" in perform(semio, "invoice_lead", ROWS[0]).preview.needs_approval[0]

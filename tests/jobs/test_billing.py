@@ -76,6 +76,26 @@ def test_the_whole_file_is_validated_before_the_first_write(workspace, sandbox, 
     assert sandbox.control.requests() == []
 
 
+def test_an_empty_description_is_left_out_but_an_empty_reference_is_refused(workspace, sandbox, tmp_path):
+    add_leads(sandbox, "a@example.com")
+    rows = tmp_path / "rows.csv"
+    rows.write_text("email,amount,currency,description,reference\na@example.com,5,USD,,A\n")
+    assert outcomes(perform(workspace(), "invoice_lead", rows=rows)) == {"done": 1}
+
+    rows.write_text("email,amount,currency,description,reference\na@example.com,5,USD,Setup,\n")
+    with pytest.raises(InputError, match="`reference`: it is empty"):
+        perform(workspace(), "invoice_lead", rows=rows)
+
+
+def test_a_file_of_ids_is_undone(workspace, sandbox):
+    add_leads(sandbox, "lead@example.com")
+    semio = workspace(policy={"destructive": True})
+    invoice = perform(semio, "invoice_lead", invoice_inputs()).rows[0].records["invoice"]
+
+    assert outcomes(perform(semio, "undo_invoices", rows=[{"id": invoice["id"]}])) == {"done": 1}
+    assert totals(sandbox) == [("void", 120_000)]
+
+
 def test_undo_voids_once_holds_paid_invoices_and_allows_a_revision(workspace, sandbox):
     semio = workspace(policy={"destructive": True})
     rows = [{"email": "a@example.com", "currency": "USD", "contract": c, "period": "1", "amount": "10"} for c in "AB"]

@@ -7,8 +7,16 @@ from datetime import UTC, datetime
 import httpx
 import pytest
 
-from semio_runtime.model.errors import NoPlan
-from tests.support.workspaces import VENDORS, add_leads, invoice_inputs, outcomes, perform, ready_made
+from semio_runtime.model.errors import InputError, NoPlan
+from tests.support.workspaces import (
+    VENDORS,
+    add_leads,
+    cancel_at_first_fault,
+    invoice_inputs,
+    outcomes,
+    perform,
+    ready_made,
+)
 
 EMAIL = "person@example.com"
 
@@ -192,6 +200,51 @@ def test_an_erased_person_stays_gone(workspace, sandbox, person):
     assert outcomes(perform(semio, "sync_qualified")) == {"skipped": 1}
     assert lead_emails(sandbox) == []
     assert outcomes(perform(semio, "invoice_lead", invoice_inputs(EMAIL))) == {"already_done": 1}
+
+
+def test_erasure_finds_what_was_kept_under_an_earlier_email(workspace, sandbox):
+    semio = workspace(policy={"effects": "delete"})
+    add_leads(sandbox, EMAIL, LastName="Quixote")
+    perform(semio, "invoice_lead", invoice_inputs(EMAIL))
+    perform(semio, "change_email", CHANGE)
+    sandbox.control.fault("error", "stripe", "POST", status=400)
+    last = {"old": CHANGE["new"], "new": "last@example.com", "reference": "T-2"}
+    assert outcomes(perform(semio, "change_email", last)) == {"failed": 1}
+    assert all(text in unsealed_store(semio) for text in (EMAIL, "Quixote", CHANGE["new"]))
+
+    assert perform(semio, "erase_person", {"email": last["new"]}).ok
+    assert [text for text in ("@example.com", "Quixote") if text in unsealed_store(semio)] == []
+
+
+def test_an_interrupted_erasure_is_finished_under_the_same_approval(workspace, sandbox, person):
+    semio = workspace(policy={"effects": "delete"})
+    preview = perform(semio, "erase_person", {"email": EMAIL}, preview=True).preview
+    sandbox.control.fault("delay_after", "stripe", "DELETE")
+    cancelled = cancel_at_first_fault(semio.prepare("erase_person", {"email": EMAIL}, apply=preview.id), sandbox)
+
+    assert outcomes(cancelled) == {"unknown": 1}
+    assert perform(semio, "erase_person", {"email": EMAIL}, apply=preview.id).ok
+    assert everywhere(sandbox) == [[], [], [], []]
+
+
+def test_a_revealed_result_is_written_only_where_the_caller_says(workspace, person):
+    semio = workspace()
+    with pytest.raises(InputError, match="personal"):
+        semio.write_report(perform(semio, "customer_360", {"email": EMAIL}, reveal=True))
+
+
+def test_a_file_stands_in_for_a_listing_and_moves_no_cursor(workspace, sandbox, tmp_path):
+    semio = workspace()
+    first, _ = add_contacts(sandbox, "first@example.com", "second@example.com")
+    (tmp_path / "leads.csv").write_text(
+        "Id,Email,Last name,Company,Status\n"
+        f"{first},first@example.com,Sample,Example,qualified\n7,cold@example.com,Sample,Example,new\n"
+    )
+    result = perform(semio, "sync_qualified", rows=tmp_path / "leads.csv")
+
+    assert [(row.number, row.outcome) for row in result.rows] == [(2, "done"), (3, "skipped")]
+    assert sandbox.control.requests("hubspot") == []
+    assert outcomes(perform(semio, "sync_qualified")) == {"already_done": 1, "done": 1}
 
 
 def unsealed_store(semio):

@@ -95,8 +95,8 @@ def test_each_names_a_file_in_the_workspace_or_a_listing(load, tmp_path):
         load(None, "each: {file: gone.csv}")
     listed = "{inputs: {least: core.count@1}, each: {list: crm.lead@1, at: crm}, key: [email]}"
     assert load(None, listed, {"least": "3"}) == [InputRow((1,), {"least": 3})]
-    with pytest.raises(InputError, match="lists its own rows"):
-        load([{"least": 1}], listed)
+    (given,) = load([{"Id": "7", "E-mail": "a@example.com"}], listed, {"least": "3"})
+    assert given.inputs == {"least": 3, "row": {"id": "7", "email": "a@example.com"}}
 
 
 def test_a_report_keeps_text_as_text(tmp_path):

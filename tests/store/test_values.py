@@ -37,21 +37,21 @@ def test_slices_of_one_limit_follow_each_other(store):
 
 def test_erasure_blanks_one_person_and_keeps_their_ids(store):
     run, sealed = opened(store), store.keyring.seal("mira@example.com")
-    claims = [entry(who, run, person=who, sealed=sealed, reason="why", record_id="in_1") for who in ("mira", "noor")]
+    claims = [entry(who, run, people=who, sealed=sealed, reason="why", record_id="in_1") for who in ("mira", "noor")]
     in_flight = store.ledger.commit(run, claims, []).claimed["mira"]
-    kept = [("reads", "1", "mira"), ("reads", "2", "noor"), ("preview", "3", None), ("rows", "4", None)]
+    kept = [("reads", "1", "mira"), ("reads", "2", "noor"), ("reads", "3", "noor mira"), ("preview", "4", None)]
     for kind, name, person in kept:
-        store.values.put(kind, name, "something", person=person)
+        store.values.put_all(kind, {name: ("something", person)})
 
     store.erasure.forget("mira")
     store.erasure.forget("mira", "someone")
     assert store.ledger.read(["mira"])["mira"].sealed is None
     store.ledger.commit(run, [], [replace(in_flight, state="done")])
-    store.values.put("reads", "1", "something", person="mira")
+    store.values.put_all("reads", {"1": ("something", "mira")})
 
     mira, noor = (store.ledger.read([who])[who] for who in ("mira", "noor"))
     assert (mira.state, mira.record_id, mira.sealed, mira.reason, noor.sealed) == ("done", "in_1", None, "", sealed)
-    assert [name for kind, name, _ in kept if store.values.get(kind, name)] == ["2"]
+    assert [name for kind, name, _ in kept if store.values.get(kind, name)] == ["2", "4"]
     assert store.erasure.erased(["mira", "noor"]) == {"mira"}
 
 
@@ -64,7 +64,7 @@ def test_erased_bytes_leave_the_files_of_a_sqlite_store(tmp_path):
         for size in (1, 5000, 3):
             for number in range(40):
                 person = "mira" if number % 4 == 0 else "noor"
-                store.ledger.replace(entry(str(number), run, person=person, sealed=f"<{person}>".encode() * size))
+                store.ledger.replace(entry(str(number), run, people=person, sealed=f"<{person}>".encode() * size))
         assert on_disk(b"<mira>")
         store.erasure.forget("mira")
         assert on_disk(b"<noor>")

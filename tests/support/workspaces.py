@@ -42,10 +42,10 @@ def perform(semio, job, inputs=None, *, run_id=None, **options):
     return carry_out(semio.prepare(job, inputs, **options), run_id)
 
 
-def carry_out(order, run_id=None):
+def carry_out(order, run_id=None, on_progress=None):
     from semio_runtime.execution import Run
 
-    with Run(order, run_id or str(uuid.uuid4())) as run:
+    with Run(order, run_id or str(uuid.uuid4()), on_progress) as run:
         for chunk in run.chunks():
             for step in order.plan.steps:
                 run.step(step.id, chunk)

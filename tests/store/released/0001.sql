@@ -55,7 +55,7 @@ CREATE TABLE semio_ledger (
 	owner TEXT, 
 	attempt INTEGER NOT NULL, 
 	twin TEXT, 
-	person TEXT, 
+	people TEXT, 
 	record_id TEXT, 
 	created BOOLEAN NOT NULL, 
 	sealed BLOB, 
@@ -106,13 +106,14 @@ INSERT INTO "semio_spending" VALUES('2027-01-01','bill','2.5');
 CREATE TABLE semio_values (
 	kind TEXT NOT NULL, 
 	name TEXT NOT NULL, 
-	person TEXT, 
+	people TEXT, 
 	expires DOUBLE, 
 	sealed BLOB NOT NULL, 
 	PRIMARY KEY (kind, name)
 );
 INSERT INTO "semio_values" VALUES('cursor','sync',NULL,NULL,X'5A9D76EE1823AB7D06053C9A17C3AD16900D103422E61A3602499888528ED50B03E1124A0E094845F534EA82DE7888709196C61DF171');
 CREATE INDEX semio_ledger_twin ON semio_ledger (twin);
+CREATE INDEX semio_ledger_record ON semio_ledger (record_id);
 CREATE INDEX semio_values_expires ON semio_values (expires);
 CREATE UNIQUE INDEX semio_receipts_id ON semio_receipts (id);
 COMMIT;
