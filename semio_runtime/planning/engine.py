@@ -30,20 +30,22 @@ def ask(module: str, predicate: str, *arguments: object) -> Json:
     In the reply, atoms and strings are str, lists are lists, and `f(A, B)` is `["f", A, B]`.
     """
     request = f"request({atom(module)},{atom(predicate)},{term(arguments)})"
-    text = _thread().submit(_exchange, request).result()
+    text = _thread.submit(_exchange, request).result()
     outcome, reply = json.loads(_NOT_JSON.sub(_json_escape, text), strict=False)
     if outcome != "ok":
         raise SemioError(f"The planner failed in {module}:{predicate}: {reply}")
     return reply
 
 
-@cache
-def _thread() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(1, thread_name_prefix="semio-prolog")
+def _make_thread() -> None:
+    """A forked process inherits no thread, so it makes its own."""
+    global _thread
+    _thread = ThreadPoolExecutor(1, thread_name_prefix="semio-prolog")
 
 
-_thread()  # Made now, so that two first callers cannot make one each.
-os.register_at_fork(after_in_child=lambda: (_thread.cache_clear(), _thread()))
+_thread: ThreadPoolExecutor
+_make_thread()
+os.register_at_fork(after_in_child=_make_thread)
 
 
 @cache

@@ -47,7 +47,9 @@ class Planner:
         return verifying.verify(self.facts, plan, missing_credentials)
 
     def _plans(self, job: Job, objectives: list[Objective], runnable: bool) -> list[Plan]:
-        for name in objectives or [""]:
+        if not objectives:
+            raise InputError(f"Name at least one objective among {', '.join(OBJECTIVES)}.")
+        for name in objectives:
             if name not in OBJECTIVES:
                 hint = suggestion(name, OBJECTIVES)
                 raise InputError(f"`{name}` is no objective.{hint} Choose among {', '.join(OBJECTIVES)}.")
