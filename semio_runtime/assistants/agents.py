@@ -194,7 +194,7 @@ def _chosen(semio: Semio, job: str | None, have: Have, want: Want, goal: dict[st
 def _check_only_reads(semio: Semio, job: Job) -> None:
     """Besides writes, this refuses each way in which a read could change state or get around masking.
 
-    An `id` would share a saved job's cursor and budget, `policy` could choose a weaker redaction, a row's `key` is
+    An `id` would share a saved job's cursor and budget, `policy` is for people to write, a row's `key` is
     shown as it is, and a guard on a masked field tells whether a guess at its value was right.
     """
     if job.writes:
