@@ -2,7 +2,7 @@ BIN := .venv/bin
 export PATH := $(CURDIR)/.tools/uv/bin:$(PATH)
 export DO_NOT_TRACK := 1
 
-.PHONY: demo ui test test-slow lint setup setup-test
+.PHONY: demo ui test test-slow lint schemas bench setup setup-test
 
 demo: setup  ## Run the flagship job against the sandbox
 	@$(BIN)/semio demo
@@ -21,6 +21,15 @@ lint: setup-test  ## Style, types and layers
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+schemas: setup  ## Write schemas/ again, after a change to a model that users write
+	$(BIN)/python -m semio_runtime.catalog.schemas schemas
+
+bench: setup-test  ## Every published figure; DATA is the folder of outside sets
+	@test -n "$(DATA)" || { echo "Usage: make bench DATA=folder (see docs/benchmarks.md)" >&2; exit 2; }
+	uv sync --quiet --locked --all-groups
+	scripts/setup-llama
+	$(BIN)/python -m benchmarks "$(DATA)"
 
 setup:
 	@scripts/setup
