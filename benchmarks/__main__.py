@@ -19,6 +19,7 @@ BENCHMARKS = {
     "receipts": None,
     "openapi": "openapi",
     "search": "openapi",
+    "mcp_calls": None,
     "ask": None,
 }
 

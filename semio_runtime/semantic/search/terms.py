@@ -5,7 +5,7 @@ A term is a stem, or one of the marks below, which start with `@` so that no wor
 
 from functools import lru_cache
 
-import Stemmer
+from snowballstemmer.english_stemmer import EnglishStemmer
 
 from semio_runtime.model.wording import split_words, vocabulary
 from semio_runtime.semantic.words import singular_word
@@ -72,7 +72,7 @@ _ALIKE = (
 @lru_cache(maxsize=65536)
 def stem(word: str) -> str:
     # A stemmer has state, so threads cannot share one.
-    return str(Stemmer.Stemmer("english", 0).stemWord(singular_word(word)))
+    return str(EnglishStemmer().stemWord(singular_word(word)))
 
 
 @lru_cache(maxsize=65536)
