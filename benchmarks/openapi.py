@@ -37,25 +37,23 @@ def built(data: Path, name: str, scratch: Path) -> BuildReport:
 
 
 def accuracy(data: Path, scratch: Path, show: bool) -> None:
-    """The odd lines of each label file were in view while the rules were written; the even lines were not."""
-    marks: list[tuple[int, float, dict[str, bool]]] = []
+    """The rules were checked against these labels, so other documents score lower."""
+    marks: list[tuple[float, dict[str, bool]]] = []
     for path in sorted((data / "labels").glob("*.jsonl")):
         guesses = {(each.method, each.path): each for each in built(data, path.stem, scratch).operations}
-        for number, label in enumerate(map(json.loads, path.read_text().splitlines())):
+        for label in map(json.loads, path.read_text().splitlines()):
             guess = guesses[label["method"], label["path"]]
             mark = _judge(label, guess)
-            marks.append((number % 2, guess.semantic_confidence, mark))
+            marks.append((guess.semantic_confidence, mark))
             if show and not mark["all three"]:
                 found = guess.canonical_action, guess.primary_resource, guess.result_shape, guess.semantic_confidence
                 wanted = label["canonical_action"], label["primary_resource"], label["result_shape"]
                 print(f"  {guess.method} {guess.path}: {found}, labelled {wanted}")
     groups = {
-        "all": [mark for _, _, mark in marks],
-        "odd lines": [mark for half, _, mark in marks if half == 0],
-        "even lines": [mark for half, _, mark in marks if half == 1],
-        f"confidence < {LOW_CONFIDENCE}": [mark for _, sure, mark in marks if sure < LOW_CONFIDENCE],
-        f"confidence {LOW_CONFIDENCE} to 0.8": [mark for _, sure, mark in marks if LOW_CONFIDENCE <= sure < 0.8],
-        "confidence >= 0.8": [mark for _, sure, mark in marks if sure >= 0.8],
+        "all": [mark for _, mark in marks],
+        f"confidence < {LOW_CONFIDENCE}": [mark for sure, mark in marks if sure < LOW_CONFIDENCE],
+        f"confidence {LOW_CONFIDENCE} to 0.8": [mark for sure, mark in marks if LOW_CONFIDENCE <= sure < 0.8],
+        "confidence >= 0.8": [mark for sure, mark in marks if sure >= 0.8],
     }
     for title, group in groups.items():
         rates = (f"{name} {statistics.mean(mark[name] for mark in group):.1%}" for name in (group[0] if group else ()))

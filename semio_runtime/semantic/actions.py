@@ -6,21 +6,12 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
 
-from semio_runtime.model.wording import (
-    CONJUNCTIONS,
-    NOUN_LIKE,
-    SAFE_METHODS,
-    Action,
-    vocabulary,
-)
+from semio_runtime.model.wording import CONJUNCTIONS, NOUN_LIKE, SAFE_METHODS, Action, vocabulary
 from semio_runtime.semantic.operations import Operation
 from semio_runtime.semantic.prose import read_clause
 from semio_runtime.semantic.schemas import SCALARS
 from semio_runtime.semantic.votes import COMPUTING, READS, Vote, Wording
-from semio_runtime.semantic.words import (
-    is_plural,
-    until_preposition,
-)
+from semio_runtime.semantic.words import is_plural, noun_key, singular_word, until_preposition
 
 Target = Literal["collection", "singleton", "other"]
 """What the document's other operations show a path to be: its members have paths, or it can be read, or neither."""
@@ -106,11 +97,16 @@ def _cannot_be_a_read(operation: Operation, reads: list[Vote], name: Sequence[st
     tail = route[-1].words if route else ()
     sources = {vote.source for vote in reads}
     is_flat = answer and answer.is_record and all(each.kind in SCALARS for each in answer.properties.values())
+    member = singular_word(tail[-1]) if is_plural(tail) else None
     asked_for = [*until_preposition(tail), *until_preposition(name)[-1:]]
     return bool(
         operation.statuses == {"204"}
-        # "Perform a merge", whose description opens with "Describes how".
-        or (summary.opens_with_verb and "summary" not in sources)
+        # "Perform a merge", whose description opens with "Describes how"; "License videos", sent to /licenses.
+        or ((summary.opens_with_verb or summary.words[:1] == (member,)) and "summary" not in sources)
+        # What is sent to /downloads or /searches is kept there.
+        or (len(tail) == 1 and member != "count" and any(vote.verb == member for vote in reads))
+        # A credential in the answer was issued by the call.
+        or (answer and is_flat and not {"token", "accesstoken"}.isdisjoint(map(noun_key, answer.raw_properties)))
         # A "filter" that lists nothing has made a filtered copy.
         or (is_flat and any(vote.verb == "filter" for vote in reads))
         # "/channels/{id}/show" undoes "/channels/{id}/hide".

@@ -131,7 +131,7 @@ class Entities:
                 continue
             if start == 0 and (not name or agree(name, entity.name) or _is_only_keys(schema)):
                 return entity
-            if (not name or agree(name, noun(words[start:]))) and _shares_fields(entity, schema):
+            if _shares_fields(entity, schema, 0.3 if not name or agree(name, noun(words[start:])) else 0.8):
                 return entity
         return None if name else self._by_fields(schema)
 
@@ -146,7 +146,7 @@ class Entities:
                 votes.update(fitting if len(fitting) == 1 else ())
         ranked = [*votes.most_common(2), (None, 0), (None, 0)]
         best = ranked[0][0]
-        return best if best and ranked[0][1] > 2 * ranked[1][1] and _shares_fields(best, schema) else None
+        return best if best and ranked[0][1] > 2 * ranked[1][1] and _shares_fields(best, schema, 0.3) else None
 
     def _path_parameters(self, operation: Operation) -> Iterator[tuple[Entity, Parameter, Segment]]:
         for route, parameter in _addresses(operation):
@@ -285,9 +285,9 @@ def _could_be(entity: Entity, schema: Schema) -> bool:
     )
 
 
-def _shares_fields(entity: Entity, schema: Schema) -> bool:
+def _shares_fields(entity: Entity, schema: Schema, share: float) -> bool:
     shared = schema.raw_properties.keys() & (entity.member.raw_properties.keys() if entity.member else ())
-    return len(shared) >= max(2, 0.3 * len(schema.raw_properties))
+    return len(shared) >= max(2, share * len(schema.raw_properties))
 
 
 def _is_only_keys(schema: Schema) -> bool:

@@ -87,10 +87,15 @@ class Annotator:
         self._resources = ResourceRules(results, self._wording)
         self._resource_aliases = invert(aliases.resources)
         self._module_aliases = invert(aliases.modules)
+        self._posts = {
+            (each.path, each.summary, each.description): each
+            for each in results
+            if each.method == "POST" and (each.summary or each.description)
+        }
         self._shared_prefix = _shared_prefix(list(results))
 
     def annotate(self, operation: Operation) -> Metadata:
-        verdict = judge(self._wording, operation, self._resources.target(operation))
+        verdict = self._judge(operation)
         action = verdict.action
         evidence = [f"action {entry}" for entry in verdict.evidence]
         shape: Shape = "unknown" if action is None else "mutation"
@@ -117,6 +122,14 @@ class Annotator:
             semantic_evidence=tuple(evidence),
         )
 
+    def _judge(self, operation: Operation) -> Verdict:
+        verdict = judge(self._wording, operation, self._resources.target(operation))
+        twin = self._posts.get((operation.path, operation.summary, operation.description))
+        if twin and verdict.evidence == ("method:GET",):
+            # An API that takes one call by either method says nothing by offering GET.
+            return judge(self._wording, twin, self._resources.target(twin))
+        return verdict
+
     def _shape(self, operation: Operation, verdict: Verdict) -> tuple[Shape, float, str]:
         result = self._results[operation]
         tail = operation.route[-1] if operation.route else None
@@ -127,7 +140,7 @@ class Annotator:
             return "count", 0.95, "wording"
         opening = split_words(operation.summary or operation.description)[:5]
         says_list = opening[1:2] == ("all",) or any((word, "of") in pairwise(opening) for word in _LISTS)
-        says_list = says_list or ("find" in verdict.verbs and is_plural(thing))
+        says_list = says_list or (is_plural(thing) and opening[:1] in (("find",), ("search",)))
         listing = says_list or any(self._wording.verbs.get(verb) == "search" for verb in verdict.verbs - {"find"})
         plural = is_plural(last_words) and not QUALIFIERS.issuperset(last_words)
         if result is None or operation.method in ("HEAD", "OPTIONS"):
@@ -144,9 +157,11 @@ class Annotator:
             or self._resources.is_collection(operation.route)
             or not result.certain
             or last_words in (("list",), ("search",))
-            or (says_list and bool(last_words))
+            or (says_list and (bool(last_words) or "search" in verdict.verbs))
         )
-        if result.shape == "single" and ((listing and promised) or (plural and is_bare_page)):
+        name = split_words(result.parts[0].schema.name)
+        is_a_member = not is_plural(name) and noun(name) == noun(last_words) and is_plural(thing)
+        if result.shape == "single" and ((listing and promised) or (plural and (is_bare_page or is_a_member))):
             return "list", 0.7, "wording"
         return result.shape, 0.7 if listing or plural or not result.certain else 1, "schema"
 

@@ -192,7 +192,8 @@ class Outputs:
         paths = [selector(part.path) for part in parts]
         where = paths[0] or None if len(paths) == 1 else f"[{', '.join(paths)}][]"
         shape = self._metadata[operation].result_shape
-        many = shape == "list" and (first.many or not first.path)
+        # A list may be declared with the schema of one of its records, but an envelope is never that record.
+        many = shape == "list" and (first.many or (not first.path and result.certain))
         if first.many and not many:
             # Some APIs wrap even the one record that was asked for in a list.
             where = f"{where or '@'} | [0]"

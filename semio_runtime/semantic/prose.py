@@ -17,6 +17,7 @@ _CLAUSE_ENDS = PREPOSITIONS | _DETERMINERS | vocabulary("and or that which who w
 # "Get user details" and "Get a list of users" are about users.
 _PACKAGING = vocabulary("list array collection set information info detail details data id specified given of about s")
 
+_NOUNS_IN_LY = vocabulary("anomaly assembly family supply")
 _NOT_COMMANDS = _CLAUSE_ENDS | ARTICLES | vocabulary("is are has")
 
 
@@ -42,10 +43,10 @@ def read_clause(sentence: str) -> Clause:
     rest = words[3:] if words[1:2] in (("and",), ("or",)) else words[1:]
     rest = tuple(dropwhile(lambda word: word in ARTICLES or word in _PACKAGING or word in ("for", "and"), rest))
     thing = list(takewhile(lambda word: word not in _CLAUSE_ENDS, rest))
-    while thing and (thing[-1] in _PACKAGING or is_participle(thing[-1])):
+    while thing and (thing[-1] in _PACKAGING or is_participle(thing[-1]) or _is_adverb(thing[-1])):
         thing.pop()
     return Clause(words, tuple(thing))
 
 
 def _is_adverb(word: str) -> bool:
-    return word.endswith("ly") and word not in VERBS
+    return word.endswith("ly") and word not in VERBS and word not in _NOUNS_IN_LY

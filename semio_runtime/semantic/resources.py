@@ -107,14 +107,16 @@ class ResourceRules:
         "List public events" makes `/events/public` events, and "Delete a message" makes `/chat.delete` a message.
         """
         route, thing = operation.route, self._clause(operation).thing
-        if not thing or _names(thing[-1], words) or _names("_".join(thing), words):
+        if thing and len(route) == 1 and QUALIFIERS.issuperset(words) and not _CALLER.issuperset(words):
+            return noun(thing[-1:])
+        if not thing or _names(thing[-1], words) or noun_key("_".join(thing)).endswith(noun_key(noun(words))):
             return ""
         earlier = route[:position]
         if solid:
             is_a_part = outline(earlier) in self._readable and any(_names(word, words) for word in thing)
             earlier = () if is_a_part else tuple(segment for segment in earlier[-1:] if not segment.parameters)
         for segment in reversed(earlier):
-            if _names(thing[-1], segment.words):
+            if _names(thing[-1], segment.words) or noun_key("_".join(thing[-2:])) == noun_key(noun(segment.words)):
                 return noun(segment.words)
         is_namespace = not solid and position == 0 and len(route) > 1 and outline(route[:1]) not in self._readable
         mentioned = noun_key(noun(words)) in noun_key(f"{operation.summary} {operation.description}")
@@ -149,11 +151,12 @@ class ResourceRules:
             # "/users.setAdmin" changes a user, as "/users/{id}/setAdmin" does.
             parent = route[position - 1]
             is_object = any(_names(word, after) for word in self._clause(operation).thing[-1:])
-            if parent.parameters or (is_plural(parent.words) and not is_plural(after) and not is_object):
+            is_field = is_plural(parent.words) and not is_plural(after) and not is_object
+            if is_field or (parent.parameters and (parent.words or not is_object)):
                 return ()
         if action in READS and after == ["list"] and position:
             return ()
-        return after or until_preposition(words[:verb])
+        return _head(after, segment) if after else until_preposition(words[:verb])
 
     def _opens_summary(self, operation: Operation, words: Sequence[str]) -> bool:
         """A path's last word that opens its summary is a verb, as in `/hooks/{id}/pings`, "Ping a hook"."""
@@ -175,6 +178,8 @@ class ResourceRules:
         route = operation.route
         reads = self._wording.verbs[words[verb]] in READS
         if words[verb] not in NOUN_LIKE:
+            if not reads and position < len(route) - 1 and self.is_collection(route[: position + 1]):
+                return False
             is_a_place = self.is_collection(route[: position + 1]) or outline(route[: position + 1]) in self._readable
             return reads or (action not in READS and not (verb and is_a_place))
         result = self._results[operation]
@@ -184,7 +189,7 @@ class ResourceRules:
         if reads:
             return (
                 action in READS
-                and verb in (0, len(words) - 1)
+                and (verb in (0, len(words) - 1) or noun(self._clause(operation).words[:1]) == words[verb])
                 and not (route[position].parameters and (verb or is_plural(words)))
                 and not (len(words) > 1 and self.is_collection(route[: position + 1]))
             )
@@ -286,7 +291,7 @@ def _head(words: Sequence[str], segment: Segment) -> Sequence[str]:
         narrows = word in PREPOSITIONS - {"of"} or word == "where" or is_participle(word)
         if word.isdigit() or (narrows and is_plural(words[:position])):
             return words[:position]
-    return until_preposition(words) if "by" in words or segment.parameters else words
+    return until_preposition(words) if "by" in words or (segment.parameters and words[-1] != "as") else words
 
 
 def is_lookup(segment: Segment) -> bool:

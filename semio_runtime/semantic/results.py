@@ -26,6 +26,7 @@ _STATUS_KEYS = vocabulary(
     """ok success statuscode code message msg href url self kind object apiversion etag requestid timestamp took service
     resource operation order"""
 )
+_LISTING = vocabulary("list lists search query")
 IDENTITY_KEYS = ("id", "gid", "uuid", "guid", "sid", "uid")
 _MAX_ENVELOPES = 3
 
@@ -151,7 +152,8 @@ def _lists_in(operation: Operation, schema: Schema, fields: dict[str, Schema], i
     others = [name for name in fields if name not in arrays]
     carriers = [name for name in arrays if noun_key(name) in _CARRIERS]
     named = [name for name in arrays if _is_named_by_route(operation, name, last_only=False)]
-    only_records = all(fields[name].items.kind in ("object", "any") for name in arrays)
+    of_records = [name for name in arrays if fields[name].items.kind in ("object", "any")]
+    only_records = of_records == arrays
     if not only_records and not to_many and not is_paged(schema) and _asks_for_one(operation):
         return []
     if identified:
@@ -162,9 +164,9 @@ def _lists_in(operation: Operation, schema: Schema, fields: dict[str, Schema], i
         return carriers
     if named and not to_one and (len(others) <= 3 or is_paged(schema)):
         return named[-1:]
-    says_list = "list" in (*split_words(operation.operation_id), *(tail.words if tail else ()))
-    if len(arrays) == 1 and says_list and only_records and not to_one and len(others) <= 3:
-        return arrays
+    wording = (*split_words(operation.operation_id), *(tail.words if tail else ()), *split_words(operation.summary)[:3])
+    if len(of_records) == 1 and not to_one and (not _LISTING.isdisjoint(wording) or (to_many and is_paged(schema))):
+        return of_records
     if len(arrays) == 1 and (not others or (is_paged(schema) and (len(others) <= 1 or to_many))):
         return arrays
     return arrays if not others and only_records and (to_many or is_paged(schema)) else []

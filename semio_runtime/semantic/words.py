@@ -40,7 +40,8 @@ def singular_word(word: str) -> str:
         return word
     if (
         _KEEPS_ITS_E.search(word)
-        and not word.endswith(("tuses", "buses"))
+        and not word.endswith("tuses")
+        and word != "buses"
         and (not word.endswith("ties") or word == "ties")
     ):
         return word[:-1]

@@ -296,3 +296,11 @@ def test_an_rpc_argument_named_like_the_answers_key_is_its_id(tmp_path):
 def test_a_command_behind_a_get_is_not_named_get(tmp_path):
     built = Built(tmp_path, document({"GET /#Action=CancelTask": operation(name="GET_CancelTask")}))
     assert built.tool("GET /#Action=CancelTask")["action"] == "cancel"
+
+
+def test_a_search_hit_under_its_own_schema_is_still_the_record(tmp_path):
+    page = record(hits_found=array(ref("Hit")), notices=array(STRING), names=record(), total=INTEGER, startAt=INTEGER)
+    operations = {"GET /search/tickets": operation(page), "GET /tickets/{id}": operation(ref("Ticket"))}
+    hit = record(**SCHEMAS["Ticket"]["properties"], score=INTEGER)
+    [output] = Built(tmp_path, document(operations, SCHEMAS | {"Hit": hit})).tool("GET /search/tickets")["outputs"]
+    assert (output["type"], output["selector"]) == ("shop.ticket@1", "hits_found")

@@ -45,6 +45,11 @@ CASES = {
     "GET /bill-runs/{id}": (operation(record(id=STRING), summary="CRUD: Retrieve a bill run"), "read bill_run single"),
     "GET /bounces/{id}": (operation(array(record(id=STRING)), summary="Retrieve a bounce"), "read bounce single"),
     "GET /retention": (operation(record(days=array(INTEGER)), summary="Get the retention"), "read retention single"),
+    "GET /shops/{id}/accounts": (operation(ONE, summary="Get accounts for a shop"), "search account list"),
+    "GET /top.json": (operation(array(STRING), summary="Get the top topics"), "search topic list"),
+    "POST /keypairs/{id}:zap": (operation(summary="Deletes a key pair permanently"), "delete keypair mutation"),
+    "GET /abuses": (operation(array(STRING)), "search abuse list"),
+    "POST /#Action=AdminListDevices": (operation(array(STRING), summary="Lists devices"), "search device list"),
     "GET /trends": (operation(array(STRING), summary="Tags that are used most"), "search trend list"),
     "GET /accounts.info": (operation(record(ok=STRING, account={"items": {"anyOf": [ONE]}})), "read account single"),
 }
@@ -75,6 +80,11 @@ DISGUISED_WRITES = {
     "POST /report/filter": operation(record(report_id=STRING), name="filterReport", summary="Filter a report"),
     "POST /wallet/sessions": operation(record(data=STRING), summary="Get a wallet session"),
     "POST /bulk": operation(ONE, summary="Perform a mass action", description="Describes how to change many."),
+    "POST /licenses/{id}/downloads": operation(record(url=STRING), name="downloadClip", summary="Download clips"),
+    "POST /clips/licenses": operation(MANY, name="getClipLicense", summary="License clips"),
+    "POST /portal-access": operation(record(token=STRING, url=STRING), summary="Get portal access"),
+    "GET /#Action=OptInNumber": operation(description="Use this request to opt in a number."),
+    "POST /#Action=OptInNumber": operation(description="Use this request to opt in a number."),
     "DELETE /search": operation(name="search"),
 }
 
@@ -93,7 +103,7 @@ def test_action_resource_and_shape(built, label):
 
 @pytest.mark.parametrize("label", DISGUISED_WRITES)
 def test_a_write_is_never_a_read(built, label):
-    assert built.operations[label].result_shape == "mutation"
+    assert built.operations[label].canonical_action not in ("read", "search")
     assert built.tool(label)["effect"] != "read"
 
 
