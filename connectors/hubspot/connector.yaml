@@ -8,7 +8,10 @@ connector:
   concurrency: 16
   # The lowest tier's limit. A connection's `rate` raises it.
   limits: [{calls: 100, seconds: 10}, {calls: 5, path: "*/search"}]
-  identity: {request: {path: /account-info/v3/details}, id: portalId}
+  identity:
+    request: {path: /account-info/v3/details}
+    id: portalId
+    instead: {path: /crm/objects/2026-09/contacts, query: {limit: 1}}
   errors:
     # A batch answers 207 when some of it failed. Ids that it did not find are no failure.
     failed: errors[?category != 'OBJECT_NOT_FOUND']
@@ -16,6 +19,8 @@ connector:
     message: message || errors[0].message
     rules:
       - {status: [429], when: policyName == 'DAILY', means: exhausted, advice: The quota returns at the account's midnight.}
+      # Whether its Retry-After is in seconds is not documented, and no other window is longer than this.
+      - {status: [429], means: throttled, max_wait_s: 10}
       - {status: [423], means: busy, wait_s: 2}
       - {status: [477], means: busy, advice: The account is being migrated.}
       - {status: [403], means: refused, advice: Check the app's scopes.}

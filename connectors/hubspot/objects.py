@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import AsyncIterator
 from datetime import datetime
 
-from semio_runtime.connectors.shared.collection import Collection, chunks, dig, grouped
+from semio_runtime.connectors.shared.collection import Collection, Taken, chunks, dig, grouped
 from semio_runtime.connectors.shared.domains import bare, spellings
 from semio_runtime.connectors.shared.filters import Filter, Value
 from semio_runtime.connectors.shared.stamps import marked, stamp_in, unmarked
 from semio_runtime.model.base import Json, Record
 from semio_runtime.model.errors import BadOutput, Held, NotFound, Refused
 from semio_runtime.model.http import Paging
-from semio_runtime.transport import Message, pages, segment, text
+from semio_runtime.transport import Message, segment, text, where_offered
 
 OBJECTS = "/crm/objects/2026-09"
 BATCH = 100
@@ -28,7 +28,7 @@ _OPERATORS = {"eq": "EQ", "gt": "GT", "ge": "GTE", "lt": "LT", "le": "LTE"}
 
 
 class Objects(Collection):
-    """A connection may set the option `billing_contact`, the label of that association."""
+    """A connection may set the options `billing_contact` and `currency`."""
 
     id_name = "id"
 
@@ -54,7 +54,7 @@ class Objects(Collection):
         links: dict[str, list[Record]] = {}
         for chunk in chunks(list(filter(_is_id, ids)), BATCH):
             path = f"/crm/associations/2026-09/{origin}/{self.kind}/batch/read"
-            for result in (await self.send(Message("POST", path, body=_inputs(chunk))))["results"]:
+            for result in (await self.fetch(Message("POST", path, body=_inputs(chunk)), "results"))["results"]:
                 id = str(result["from"]["id"])
                 links[id] = result["to"]
                 if dig(result, "paging.next.after"):
@@ -86,7 +86,7 @@ class Objects(Collection):
         return super().wanted(*also) + ["description"] * ("key" in self.options and self.kind != "contacts")
 
     async def _insert(self, values: Record) -> Record:
-        return {"id": (await self.send(Message("POST", self._path, body=_body(values), write=True)))["id"]}
+        return {"id": (await self.fetch(Message("POST", self._path, body=_body(values), write=True), "id"))["id"]}
 
     async def _read(self, field: str, values: list[str]) -> list[list[Record]]:
         """A second address, or the id of a record that was merged, gives a record that shows neither."""
@@ -95,8 +95,8 @@ class Objects(Collection):
         if not asked:
             return [[] for _ in values]
         names = self.wanted(field)
-        body = await self.send(
-            Message("POST", f"{self._path}/batch/read", body=_inputs(asked) | by | {"properties": names})
+        body = await self.fetch(
+            Message("POST", f"{self._path}/batch/read", body=_inputs(asked) | by | {"properties": names}), "results"
         )
         records = await self._tidy(body["results"])
         found = {str(record["properties"].get("email") if by else record["id"]).lower(): record for record in records}
@@ -106,7 +106,7 @@ class Objects(Collection):
                 query = by | {"properties": ",".join(names)}
                 try:
                     [found[value]] = await self._tidy(
-                        [await self.send(Message("GET", f"{self._path}/{segment(value)}", query))]
+                        [await self.fetch(Message("GET", f"{self._path}/{segment(value)}", query), "id")]
                     )
                 except NotFound:
                     continue
@@ -119,7 +119,7 @@ class Objects(Collection):
         while True:
             group = {"filters": [*tests, {"propertyName": _ID, "operator": "GT", "value": above}]}
             query = {"filterGroups": [group], "sorts": sorts, "properties": self.wanted(*also), "limit": SEARCH_PAGE}
-            body = await self.send(Message("POST", f"{self._path}/search", body=query))
+            body = await self.fetch(Message("POST", f"{self._path}/search", body=query), "results", "total")
             results = body["results"]
             yield await self._tidy(results)
             if not dig(body, "paging.next.after") and len(results) >= body["total"]:
@@ -128,24 +128,32 @@ class Objects(Collection):
                 raise BadOutput(f"{self.session.name}: the search has more results, but gave no way to them")
             above = results[-1]["id"]
 
-    async def _pages(self, path: str, query: Record) -> AsyncIterator[list[Record]]:
-        message = Message("GET", path, query)
-        async for page in pages(self.session, message, _PAGING, lambda body: body["results"], self.call.meter):
-            yield page["results"]
+    def _pages(self, path: str, query: Record) -> AsyncIterator[list[Record]]:
+        return self.listed(Message("GET", path, query), _PAGING, "results")
 
     async def _tidy(self, records: list[Record]) -> list[Record]:
         """A deal with no currency of its own is in the company's."""
-        needs_currency = CURRENCY in self.wanted()
+        wanted = self.wanted()
+        custom = [name for name in self.options.get("custom", ()) if name in wanted]
         for record in records:
             properties = record["properties"]
+            # An unset property is null. One that HubSpot does not know is left out without a word.
+            if unknown := [name for name in custom if name not in properties]:
+                raise BadOutput(
+                    f"{self.session.name}: {self.kind} have no property `{unknown[0]}`. "
+                    "An overlay's `vendor` is the property's internal name."
+                )
             record["stamp"] = properties.get("description")
             properties |= {"description": unmarked(record["stamp"]), "domain": bare(properties.get("domain"))}
-            if needs_currency and not properties.get(CURRENCY):
+            if CURRENCY in wanted and not properties.get(CURRENCY):
                 properties[CURRENCY] = await self.session.remember("currency", self._company_currency)
         return records
 
     async def _company_currency(self) -> Json:
-        return (await self.send(Message("GET", "/account-info/v3/details"))).get("companyCurrency")
+        if not (currency := self.setting("currency")):
+            with where_offered():
+                currency = dig(await self.send(Message("GET", "/account-info/v3/details")), "companyCurrency")
+        return currency
 
 
 class Contacts(Objects):
@@ -157,14 +165,19 @@ class Contacts(Objects):
         except Refused as error:
             if error.status != 409 or not (existing := (await self.matching("email", [values["email"]]))[0]):
                 raise
-            return {"id": existing[0]["id"]}
+            raise Taken(existing[0]) from None
 
     def is_stamped(self, record: Record) -> bool:
         return True
 
     async def remove(self, record: Record, key: str) -> None:
-        """A plain delete would keep the person for 90 days."""
-        await self.send(Message("POST", f"{self._path}/gdpr-delete", body={"objectId": record["id"]}, write=True))
+        """A plain delete keeps the person for 90 days, so it is only for where the permanent one is not served."""
+        try:
+            await self.send(Message("POST", f"{self._path}/gdpr-delete", body={"objectId": record["id"]}, write=True))
+        except Refused as error:
+            if error.status not in (404, 405):
+                raise
+            await super().remove(record, key)
 
     def spelled(self, given: Record) -> Record:
         """Being unqualified is the one status that is no lifecycle stage."""
@@ -203,7 +216,9 @@ def _has(link: Record, label: str) -> bool:
 def _test(test: Filter) -> Record:
     values = list(map(_literal, test.values))
     if test.operator == "in":
-        return {"propertyName": test.name, "operator": "IN", "values": [value.lower() for value in values]}
+        # Text matches only in lower case, and a picklist's value only as it is spelled.
+        both = dict.fromkeys(spelling for value in values for spelling in (value.lower(), value))
+        return {"propertyName": test.name, "operator": "IN", "values": list(both)}
     return {"propertyName": test.name, "operator": _OPERATORS[test.operator], "value": values[0]}
 
 

@@ -11,9 +11,10 @@ connector:
   identity:
     request: {path: "/companyinfo/{account}"}
     id: CompanyInfo.Id
+    instead: {path: /query, query: {query: select * from Customer startposition 1 maxresults 1}}
     test_hosts: [sandbox-quickbooks.api.intuit.com]
   errors:
-    failed: Fault
+    failed: Fault || fault
     code: Fault.Error[0].code || fault.error[0].code
     message: Fault.Error[0].Detail || Fault.Error[0].Message || fault.error[0].detail
     rules:

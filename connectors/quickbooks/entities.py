@@ -8,12 +8,12 @@ from itertools import count
 
 from iso4217 import Currency
 
-from semio_runtime.connectors.shared.collection import Collection, chunks, dig, grouped, nested
+from semio_runtime.connectors.shared.collection import Collection, Taken, chunks, dig, grouped, nested
 from semio_runtime.connectors.shared.filters import SIGNS, Filter, Value
 from semio_runtime.connectors.shared.stamps import marked, stamp_in
-from semio_runtime.model.base import Record
+from semio_runtime.model.base import Json, Record
 from semio_runtime.model.errors import BadOutput, Refused
-from semio_runtime.transport import Message, quoted, text
+from semio_runtime.transport import Message, quoted, text, where_offered
 
 PAGE = 1000
 LIST_VALUES = 100
@@ -71,7 +71,7 @@ class Entities(Collection):
 
     async def post(self, body: Record, key: str, operation: str | None = None) -> Record:
         message = Message("POST", f"/{self.kind.lower()}", {"requestid": key, "operation": operation}, body, write=True)
-        return tidy((await self.send(message))[self.kind])
+        return tidy((await self.fetch(message, self.kind))[self.kind])
 
     async def having(self, kind: str, name: str, values: list[str]) -> list[list[Record]]:
         """An id that is no number would spoil the whole query. Whether text matches in any case is not documented."""
@@ -88,24 +88,34 @@ class Entities(Collection):
         self, kind: str, tests: list[str], order: str = "Id", size: int = PAGE
     ) -> AsyncIterator[list[Record]]:
         where = f" where {' and '.join(tests)}" if tests else ""
+        previous = None
         for start in count(1, size):
             statement = f"select * from {kind}{where} orderby {order} startposition {start} maxresults {size}"
             headers = {"content-type": "application/text"}
-            body = await self.send(Message("POST", "/query", body=statement, encoding="text", headers=headers))
-            if not isinstance(found := dig(body, "QueryResponse"), dict):
-                raise BadOutput(f"{self.session.name}: the answer to a query has no QueryResponse")
-            records = found.get(kind, [])
+            message = Message("POST", "/query", body=statement, encoding="text", headers=headers)
+            records = (await self.fetch(message, "QueryResponse"))["QueryResponse"].get(kind, [])
+            if records == previous:
+                raise BadOutput(f"{self.session.name}: the listing is incomplete: the same page came twice")
+            previous = records
             yield list(map(tidy, records))
             if len(records) < size:
                 return
 
-    async def check_currency(self, currency: str) -> None:
-        """With multicurrency off, QuickBooks would store the amount in the home currency without a word."""
-        preferences = await self.session.remember("preferences", lambda: self.send(Message("GET", "/preferences")))
-        currencies = preferences["Preferences"]["CurrencyPrefs"]
-        home = currencies["HomeCurrency"]["value"]
-        if currency != home and not currencies.get("MultiCurrencyEnabled"):
-            raise Refused(f"{self.session.name} keeps its books in {home} only, not in {currency}")
+    async def check_currency(self, currency: str) -> bool:
+        """With multicurrency off, QuickBooks would store the amount in the home currency without a word.
+
+        Returns whether every customer is known to be in this currency.
+        """
+        only = await self.session.remember("only currency", self._only_currency)
+        if only not in (None, currency):
+            raise Refused(f"{self.session.name} keeps its books in {only} only, not in {currency}")
+        return only is not None
+
+    async def _only_currency(self) -> Json:
+        preferences = None
+        with where_offered():
+            preferences = dig(await self.send(Message("GET", "/preferences")), "Preferences.CurrencyPrefs")
+        return None if dig(preferences, "MultiCurrencyEnabled") else dig(preferences, "HomeCurrency.value")
 
 
 class Customers(Entities):
@@ -139,9 +149,13 @@ class Customers(Entities):
         except Refused as error:
             if error.code != NAME_TAKEN:
                 raise
-        for rival in (await self.matching("name", [name]))[0]:
+        rivals: list[Record] = []
+        # Some names, such as one with a curly apostrophe, break the query's parser.
+        with where_offered():
+            [rivals] = await self.matching("name", [name])
+        for rival in rivals:
             if str(dig(rival, "PrimaryEmailAddr.Address")).lower() == email.lower():
-                return rival
+                raise Taken(rival)
         return await super().insert(values | {"DisplayName": _plain_name(f"{name} ({email})")}, f"{key}-b")
 
 
@@ -158,7 +172,7 @@ class Items(Entities):
         except Refused as error:
             if error.code != NAME_TAKEN or not (existing := (await self.matching("name", [values["Name"]]))[0]):
                 raise
-            return existing[0]
+            raise Taken(existing[0]) from None
 
     async def _income_account(self) -> str:
         name = self.setting("income_account")

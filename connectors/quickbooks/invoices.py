@@ -1,37 +1,65 @@
 """Issuing a QuickBooks invoice, what can be done to one afterwards, and recording its payment."""
 
+import asyncio
+from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 
 from semio_runtime.connectors.quickbooks.entities import Entities, places, tidy, version
 from semio_runtime.connectors.shared.billing import Bill, bill_of, exact
 from semio_runtime.connectors.shared.collection import SHORT_HISTORY, dig
+from semio_runtime.connectors.shared.filters import moment
 from semio_runtime.connectors.shared.stamps import marked
 from semio_runtime.model.base import Record
 from semio_runtime.model.errors import Held, Refused
-from semio_runtime.transport import Message, quoted, segment
+from semio_runtime.transport import Message, quoted, segment, where_offered
 
 ITEM = "Services"
 """The item that QuickBooks gives every new company."""
+HOME_CURRENCY = "USD"
+
+_UNFILTERED = "no query by customer"
+
+
+@dataclass(slots=True)
+class _Sweep:
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    ids: dict[str, str] = field(default_factory=dict)
+    latest: str | None = None
 
 
 class Issue(Entities):
-    """A connection may set the option `item`: the name of the product or service that its lines are booked to."""
+    """A connection may set the options `item` and `currency`."""
 
     async def vet(self, arguments: Record) -> None:
         await self._prepare(arguments)
 
     async def answer(self, arguments: Record) -> Record:
         (bill, item), customer = await self._prepare(arguments), arguments["customer"]["id"]
+        if not await self.check_currency(bill.currency):
+            await self._check_customer(customer, bill.currency)
         body = self._body(bill, item) | {"CustomerRef": {"value": customer}}
         invoice: Record = await self.journal.once("invoice", body, self.post, find=lambda: _stamped(self, customer))
         bill.check(f"The invoice {invoice['Id']}", Decimal(invoice["TotalAmt"]), invoice["CurrencyRef"]["value"])
         return invoice
 
+    async def stamps(self) -> dict[str, str] | None:
+        with where_offered():
+            return await _swept(self)
+        return None
+
     async def _prepare(self, arguments: Record) -> tuple[Bill, str]:
         bill = bill_of(arguments, places(arguments["currency"]))
         await self.check_currency(bill.currency)
         return bill, await self.session.remember("item", self._item)
+
+    async def _check_customer(self, id: str, currency: str) -> None:
+        """An invoice is always in its customer's currency, whatever it was asked to be in."""
+        [customers] = await self.having("Customer", "Id", [id])
+        shown = next((dig(customer, "CurrencyRef.value") for customer in customers), None)
+        if currency != (theirs := shown or self.setting("currency", HOME_CURRENCY)):
+            advice = f" If the company keeps its books in {currency}, set the option `currency` of {self.session.name}."
+            raise Refused(f"the customer {id} is billed in {theirs}, not in {currency}.{advice * (not shown)}")
 
     def _body(self, bill: Bill, item: str) -> Record:
         lines = [
@@ -54,6 +82,10 @@ class Issue(Entities):
     async def _item(self) -> str:
         name = self.setting("item", ITEM)
         [items] = await self.having("Item", "Name", [name])
+        if not items and self.setting("item") is None:
+            # A company that renamed it, and sells nothing else, leaves no choice to make.
+            others = await anext(self.query("Item", [], size=2))
+            items = others if len(others) == 1 else []
         if len(items) != 1:
             raise Refused(
                 f"an invoice line needs an item, and {len(items)} are named {name}. "
@@ -79,7 +111,7 @@ class Actions(Entities):
         async def send(address: str, key: str) -> Record:
             query, headers = {"requestid": key, "sendTo": address}, {"content-type": "application/octet-stream"}
             message = Message("POST", f"/invoice/{segment(id)}/send", query, headers=headers, write=True)
-            return tidy((await self.send(message))["Invoice"])
+            return tidy((await self.fetch(message, "Invoice"))["Invoice"])
 
         async def find() -> Record | None:
             current = await self.require(id)
@@ -100,7 +132,7 @@ class Actions(Entities):
     async def _void(self, invoice: Record) -> Record:
         async def find() -> Record | None:
             current = await self.require(invoice["Id"])
-            return current if current["voided"] else None
+            return current if current["voided"] or invoice["TotalAmt"] > current["TotalAmt"] == 0 else None
 
         if invoice["voided"]:
             return invoice
@@ -109,7 +141,7 @@ class Actions(Entities):
         voided: Record = await self.journal.once(
             f"void {invoice['SyncToken']}", version(invoice), lambda body, key: self.post(body, key, "void"), find=find
         )
-        return voided
+        return voided | {"voided": True}
 
 
 class Settle(Entities):
@@ -149,8 +181,28 @@ class Settle(Entities):
 
 async def _stamped(entities: Entities, customer: str) -> Record | None:
     """A note cannot be queried, so the customer's transactions are read and compared here."""
-    newest_first = entities.query(entities.kind, [f"CustomerRef = {quoted(customer)}"], "Id desc", SHORT_HISTORY)
-    return await entities.stamped_among(customer, newest_first)
+    if _UNFILTERED not in entities.session.notes:
+        tests = [f"CustomerRef = {quoted(customer)}"]
+        with where_offered():
+            return await entities.stamped_among(
+                customer, entities.query(entities.kind, tests, "Id desc", SHORT_HISTORY)
+            )
+    entities.session.notes[_UNFILTERED] = True
+    id = (await _swept(entities)).get(entities.journal.stamp)
+    return await entities.get(id) if id else None
+
+
+async def _swept(entities: Entities) -> dict[str, str]:
+    """The id under each stamp. Everyone's transactions are read once a run, and then only what has changed."""
+    sweep: _Sweep = entities.session.notes.setdefault(f"sweep of {entities.kind}", _Sweep())
+    async with sweep.turn:
+        tests = [f"MetaData.LastUpdatedTime >= {quoted(sweep.latest)}"] if sweep.latest else []
+        times = []
+        async for page in entities.query(entities.kind, tests):
+            sweep.ids |= {stamp: record["Id"] for record in page if (stamp := entities.stamp_on(record))}
+            times += [time for record in page if (time := dig(record, "MetaData.LastUpdatedTime"))]
+        sweep.latest = max(times, key=moment, default=sweep.latest)
+    return sweep.ids
 
 
 def _today() -> date:

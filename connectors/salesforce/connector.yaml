@@ -7,8 +7,9 @@ connector:
   # Salesforce has a daily quota and no rate. It allows 25 slow calls at once.
   concurrency: 20
   identity:
-    request: {path: /query, query: {q: "SELECT Id,IsSandbox FROM Organization"}}
+    request: {path: /query, query: {q: "SELECT Id FROM Organization"}}
     id: records[0].Id
+    instead: {path: /query, query: {q: SELECT Id FROM Lead WHERE Email = 'nobody@example.com'}}
     test_hosts: ["*.sandbox.my.salesforce.com", "*.scratch.my.salesforce.com", test.salesforce.com]
   errors:
     code: "[0].errorCode"
@@ -33,7 +34,9 @@ x-shared:
   - &delete {<<: *update, effect: delete, destructive: true}
   - &email {name: email, type: core.email@1}
   - &record {id: Id, owner: OwnerId, created_at: timestamp(CreatedDate), updated_at: timestamp(SystemModstamp)}
-  - &person {<<: *record, email: Email, name: Name, first_name: FirstName, last_name: LastName, phone: Phone}
+  - &person
+    {<<: *record, email: Email, name: "join_names(FirstName, LastName)", first_name: FirstName, last_name: LastName,
+     phone: Phone}
   - &person_writes {email: Email, first_name: FirstName, last_name: LastName, phone: Phone, owner: OwnerId}
   - &names [name, first_name, last_name, phone]
   # What Salesforce's own web forms put in a required field that was left empty.

@@ -1,7 +1,7 @@
 """Salesforce's sObjects, read by SOQL, which sees a write at once."""
 
 import re
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from datetime import date, datetime
 from decimal import Decimal
 from urllib.parse import quote
@@ -12,8 +12,9 @@ from semio_runtime.connectors.shared.filters import SIGNS, Filter, Value
 from semio_runtime.connectors.shared.stamps import marked, stamp_in, unmarked
 from semio_runtime.model.base import Record
 from semio_runtime.model.contracts import Repeat
+from semio_runtime.model.errors import Refused
 from semio_runtime.model.http import Paging
-from semio_runtime.transport import Message, pages, quoted, segment
+from semio_runtime.transport import Message, quoted, segment, where_offered
 
 MAX_LIST_BYTES = 12_000
 """Of the 16,384 bytes that a URI and its headers may have, this many go to the values in an IN list."""
@@ -33,15 +34,16 @@ class SObjects(Collection):
         asked = spellings(values, ("", "http://", "https://"), ("", "/")) if field == "domain" else values
         matches = await self._having(self.kind, await self._columns(field), name, asked)
         if field == "domain":
-            pairs = ((bare(record[name]), record) for found in matches for record in found)
+            pairs = ((bare(record.get(name)), record) for found in matches for record in found)
             matches = grouped([str(bare(value)) for value in values], pairs)
         return [list(map(self._tidy, found)) for found in matches]
 
     async def linked(self, through: Record, ids: list[str]) -> list[list[str]]:
         tests = [f"Role = {quoted(through['label'])}"] if "label" in through else []
         tests += [f"{through['flag']} = true"] if "flag" in through else []
-        links = await self._having(through["kind"], [through["from"], through["to"]], through["from"], ids, *tests)
-        return [[link[through["to"]] for link in found if link[through["to"]]] for found in links]
+        columns = {through["from"]: True, through["to"]: True}
+        links = await self._having(through["kind"], columns, through["from"], ids, *tests)
+        return [[link[through["to"]] for link in found if link.get(through["to"])] for found in links]
 
     async def listing(self, filters: list[Filter], since: Filter | None) -> AsyncIterator[list[Record]]:
         tests = [_test(each) for each in (*filters, since) if each]
@@ -51,11 +53,12 @@ class SObjects(Collection):
     async def insert(self, values: Record, key: str) -> Record:
         stamp = self.journal.stamp
         if field := self.setting("stamp_field"):
+            # An upsert may answer 204, with no id. The lookup that follows a lost answer finds it.
             message = Message("PATCH", f"/sobjects/{self.kind}/{segment(field)}/{stamp}", body=values, write=True)
         else:
             body = values | {"Description": marked(values.get("Description"), stamp)}
             message = Message("POST", f"/sobjects/{self.kind}", body=body, write=True)
-        return {"Id": (await self.send(message))["id"]}
+        return {"Id": (await self.fetch(message, "id"))["id"]}
 
     def stamp_on(self, record: Record) -> str | None:
         return record["stamp"] if self.setting("stamp_field") else stamp_in(record["stamp"])
@@ -71,65 +74,90 @@ class SObjects(Collection):
     async def remove(self, record: Record, key: str) -> None:
         await self.send(Message("DELETE", f"/sobjects/{self.kind}/{segment(record['Id'])}", write=True))
 
-    async def _columns(self, *also: str) -> list[str]:
-        columns = self.wanted(*also)
-        if CURRENCY in columns and not await self.session.remember("currencies", self._has_currencies):
-            columns.remove(CURRENCY)
-        if "key" in self.options and self._stamp_field not in columns:
-            columns.append(self._stamp_field)
-        return columns
+    async def _columns(self, by: str) -> dict[str, bool]:
+        """Each column, and whether the step needs it."""
+        output = self.tool.outputs[0]
+        fields = self.call.needed | {*self.call.catalog.types[output.type].tier("core"), "id", by}
+        if self.tool.listing == "changed":
+            fields |= {"updated_at"}
+        needed = {name for field in fields & output.fields.keys() for name in self.sources(field)}
+        columns = {name: name in needed or name in self.options.get("custom", ()) for name in self.wanted(by)}
+        if CURRENCY in columns:
+            columns[CURRENCY] = False
+            if not await self.session.remember("currencies", self._may_have_currencies):
+                del columns[CURRENCY]
+        return columns | ({self._stamp_field: True} if "key" in self.options else {})
 
     @property
     def _stamp_field(self) -> str:
         return str(self.setting("stamp_field", "Description"))
 
-    async def _has_currencies(self) -> bool:
+    async def _may_have_currencies(self) -> bool:
         """Only an org with several currencies has the field, and asking any other for it is an error."""
-        described = await self.send(Message("GET", f"/sobjects/{self.kind}/describe"))
-        return any(field["name"] == CURRENCY for field in described["fields"])
+        with where_offered():
+            described = await self.fetch(Message("GET", f"/sobjects/{self.kind}/describe"), "fields")
+            return any(field["name"] == CURRENCY for field in described["fields"])
+        return True
 
     def _tidy(self, record: Record) -> Record:
         own = {"stamp": record.get(self._stamp_field), "Description": unmarked(record.get("Description"))}
         return {CURRENCY: self.setting("currency")} | record | own | {"Website": bare(record.get("Website"))}
 
     async def _having(
-        self, kind: str, columns: list[str], name: str, values: list[str], *tests: str
+        self, kind: str, columns: dict[str, bool], name: str, values: list[str], *tests: str
     ) -> list[list[Record]]:
         """One malformed id would spoil the whole query. An id's first 15 characters say all, and their case counts."""
         is_id = name.endswith("Id")
-        if is_id:
-            values = [value[:15] if _ID.fullmatch(value) else "" for value in values]
+
+        def key(value: str) -> str:
+            return (value[:15] if _ID.fullmatch(value) else "") if is_id else value.lower()
+
+        # One spelling of each, or a record that two queries gave would count as two matches.
+        distinct = {key(value): value for value in values if key(value)}
         records: list[Record] = []
-        for literals in _lists([value for value in values if value]):
-            async for page in self._query(kind, columns, [f"{name} IN ({literals})", *tests]):
+        for some in _lists(distinct.values()):
+            async for page in self._query(kind, columns, [_test(Filter(name, "in", some)), *tests]):
                 records += page
-        keys = (str(dig(record, name))[: 15 if is_id else None] for record in records)
-        return grouped(values, zip(keys, records, strict=True), fold=not is_id)
+        pairs = ((key(str(dig(record, name))), record) for record in records)
+        return grouped(list(map(key, values)), pairs, fold=False)
 
-    async def _query(self, kind: str, columns: list[str], tests: list[str]) -> AsyncIterator[list[Record]]:
+    async def _query(self, kind: str, columns: dict[str, bool], tests: list[str]) -> AsyncIterator[list[Record]]:
+        """A field that the org hides from this user fails the query. If no step needs it, it is then left out."""
         where = f" WHERE {' AND '.join(tests)}" if tests else ""
-        message = Message("GET", "/query", {"q": f"SELECT {','.join(columns)} FROM {kind}{where}"})
-        async for page in pages(self.session, message, _PAGING, lambda body: body["records"], self.call.meter):
-            yield page["records"]
+        hidden: set[str] = self.session.notes.setdefault(f"hidden in {kind}", set())
+        while True:
+            asked = [name for name, needed in columns.items() if needed or name not in hidden]
+            message = Message("GET", "/query", {"q": f"SELECT {','.join(asked)} FROM {kind}{where}"})
+            try:
+                async for page in self.listed(message, _PAGING, "records"):
+                    yield page
+                return
+            except Refused as error:
+                named = [name for name in asked if f"'{name}'" in str(error)] or asked
+                optional = [name for name in named if not columns[name]]
+                if error.code != "INVALID_FIELD" or not optional:
+                    raise
+                hidden.update(optional)
 
 
-def _lists(values: list[str]) -> Iterator[str]:
-    literals: list[str] = []
+def _lists(values: Iterable[str]) -> Iterator[tuple[str, ...]]:
+    some: list[str] = []
     size = 0
-    for literal in map(quoted, dict.fromkeys(values)):
-        length = len(quote(f"{literal},", safe="", errors="replace"))
-        if literals and size + length > MAX_LIST_BYTES:
-            yield ",".join(literals)
-            literals, size = [], 0
-        literals.append(literal)
+    for value in values:
+        length = len(quote(f"{quoted(value)},", safe="", errors="replace"))
+        if some and size + length > MAX_LIST_BYTES:
+            yield tuple(some)
+            some, size = [], 0
+        some.append(value)
         size += length
-    if literals:
-        yield ",".join(literals)
+    if some:
+        yield tuple(some)
 
 
 def _test(test: Filter) -> str:
     literals = ",".join(map(_literal, test.values))
-    return f"{test.name} IN ({literals})" if test.operator == "in" else f"{test.name} {SIGNS[test.operator]} {literals}"
+    sign = SIGNS.get(test.operator, "=")
+    return f"{test.name} IN ({literals})" if len(test.values) > 1 else f"{test.name} {sign} {literals}"
 
 
 def _literal(value: Value) -> str:

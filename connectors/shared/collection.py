@@ -7,6 +7,7 @@ A tool's contract says which of these it is. Its `options` hold:
   key       of a create: the field under which to look for the stamp
   defaults  of a create: values for fields that the vendor insists on
   flags     picklist values that stand for a flag, which is then what a filter tests; null for no filter
+  custom    the vendor's names of the fields that overlays added
 """
 
 from abc import ABC, abstractmethod
@@ -20,12 +21,22 @@ from semio_runtime.execution.call import Call
 from semio_runtime.execution.implementation import Implementation
 from semio_runtime.model.base import Json, Record
 from semio_runtime.model.contracts import Repeat
-from semio_runtime.model.errors import NotFound, Refused, StepError, Unavailable
+from semio_runtime.model.errors import BadOutput, NotFound, Refused, StepError, Unavailable
 from semio_runtime.model.guards import Guard, same
+from semio_runtime.model.http import Paging
 from semio_runtime.model.types import AMOUNT
+from semio_runtime.transport import Message, pages
 
 IDS_A_PAGE = 100
 SHORT_HISTORY = 100
+
+
+class Taken(Refused):
+    """The vendor refused a create because the record exists. It is then found, not made, so no undo may take it."""
+
+    def __init__(self, record: Record) -> None:
+        super().__init__("the record exists already")
+        self.record = record
 
 
 class Collection(Implementation, ABC):
@@ -47,7 +58,7 @@ class Collection(Implementation, ABC):
 
     @abstractmethod
     async def insert(self, values: Record, key: str) -> Record:
-        """Create a record that carries the journal's stamp."""
+        """Create a record that carries the journal's stamp, or raise Taken."""
 
     @abstractmethod
     def stamp_on(self, record: Record) -> str | None: ...
@@ -114,7 +125,10 @@ class Collection(Implementation, ABC):
             return next(filter(self.is_stamped, candidates), None)
 
         values = self.spelled(self.options.get("defaults", {}) | given)
-        made: Record = await self.journal.once("create", values, self.insert, find=find, repeat=self.insert_repeat)
+        try:
+            made: Record = await self.journal.once("create", values, self.insert, find=find, repeat=self.insert_repeat)
+        except Taken as taken:
+            return taken.record
         return made if made.keys() - {self.id_name} else await self.require(made[self.id_name])
 
     async def update(self, id: str, arguments: Record) -> Record:
@@ -191,6 +205,17 @@ class Collection(Implementation, ABC):
         if (record := await self.get(id)) is None:
             raise NotFound(f"{self.session.name} has no {self.kind} {id}")
         return record
+
+    async def listed(self, message: Message, paging: Paging, member: str) -> AsyncIterator[list[Record]]:
+        """The records that each page of an answer has under `member`."""
+
+        def records(body: Json) -> list[Record]:
+            if not isinstance(found := dig(body, member), list):
+                raise BadOutput(f"{self.session.name}: the answer has no `{member}`")
+            return found
+
+        async for page in pages(self.session, message, paging, records, self.call.meter):
+            yield page[member]
 
     def source(self, field: str) -> str:
         """The vendor's name for a field. Of the several that an expression may read, it is the last."""

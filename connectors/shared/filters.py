@@ -11,6 +11,8 @@ from semio_runtime.model.guards import Guard, Operator
 Value: TypeAlias = str | bool | Decimal | date | datetime
 
 SIGNS = {"eq": "=", "gt": ">", "ge": ">=", "lt": "<", "le": "<="}
+MAX_VALUES = 25
+"""More might not fit in a request."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +31,7 @@ def moment(text: str) -> datetime:
 def to_filter(guard: Guard, name: str, type_id: str | None, picklist: dict[str, Json] | None) -> Filter | None:
     """Return a filter that passes every record that the guard would, if there is one."""
     wanted = guard.value if isinstance(guard.value, list) else [guard.value]
-    if guard.operator != "in" and guard.operator not in SIGNS:
+    if (guard.operator != "in" and guard.operator not in SIGNS) or len(wanted) > MAX_VALUES:
         return None
     if picklist is not None:
         if guard.operator not in ("eq", "in") or picklist.get("*") in wanted:

@@ -15,7 +15,7 @@ connector:
     - {calls: 25, path: /invoices}
     - {calls: 25, path: /invoiceitems}
     - {calls: 25, path: "*/finalize"}
-  identity: {request: {path: /account}, id: id, test_tokens: ["?k_test_*"]}
+  identity: {request: {path: /account}, id: id, instead: {path: /customers, query: {limit: 1}}, test_tokens: ["?k_test_*"]}
   errors:
     code: error.code || error.type
     message: error.message
@@ -27,6 +27,8 @@ connector:
       # The first request under this key is still running, so its outcome is not known yet.
       - {status: [409], means: unsure}
       - {status: [400, 402, 403, 404], header: {Stripe-Should-Retry: "true"}, means: busy}
+      - {status: [500, 502, 503, 504], header: {Stripe-Should-Retry: "false"}, means: unsure, retry: false}
+      - {status: [429], header: {Stripe-Should-Retry: "false"}, means: exhausted}
       - {status: [400], code: [resource_missing], means: absent}
 
 x-shared:

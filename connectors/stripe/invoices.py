@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, date, datetime, time
 
 from semio_runtime.connectors.shared.billing import Bill, bill_of
@@ -11,7 +11,7 @@ from semio_runtime.connectors.stripe.money import places, to_major, to_minor
 from semio_runtime.connectors.stripe.objects import STAMP, Objects, post
 from semio_runtime.model.base import Json, Record
 from semio_runtime.model.errors import Held, Refused
-from semio_runtime.transport import segment
+from semio_runtime.transport import Message, segment, where_offered
 
 MAX_LINES = 250
 MAX_MINOR_UNITS = 99_999_999
@@ -24,10 +24,12 @@ class Issue(Objects):
 
     _fresh: Record | None = None
     """The draft as Stripe showed it just now, with the latest item. It saves a read before finalizing."""
-    _added: list[Record] | None = None
+    _added: frozenset[str] = frozenset()
+    """The names of the lines that the draft was last seen to have."""
 
     async def vet(self, arguments: Record) -> None:
-        _bill(arguments)
+        if (due := _bill(arguments).due_date) and date.fromisoformat(due) < datetime.now(UTC).date():
+            raise Refused("Stripe takes no `due_date` in the past")
 
     async def answer(self, arguments: Record) -> Record:
         bill, customer = _bill(arguments), arguments["customer"]["id"]
@@ -39,7 +41,7 @@ class Issue(Objects):
         bill.check(f"The draft {id}", to_major(int(draft["total"]), draft["currency"]), draft["currency"])
         for name, item in _items(bill):
             await self._add(name, item | {"customer": customer, "invoice": id})
-        if self._fresh is None or self._fresh["total"] != to_minor(bill.total, bill.currency):
+        if self._fresh is None or self._fresh.get("total") != to_minor(bill.total, bill.currency):
             self._verified(bill, await self.require(id))
         issued = await self.journal.once(
             "finalize",
@@ -48,6 +50,12 @@ class Issue(Objects):
             find=lambda: self._finalized(id),
         )
         return self._verified(bill, issued)
+
+    async def stamps(self) -> dict[str, str] | None:
+        with where_offered():
+            found = await self.searched(f'-metadata["{STAMP}"]:null')
+            return {stamp: each["id"] for each in found if (stamp := self.stamp_on(each)) and each["status"] != "draft"}
+        return None
 
     def _terms(self, bill: Bill) -> Record:
         due: Record = {"days_until_due": bill.days_until_due}
@@ -64,30 +72,48 @@ class Issue(Objects):
         }
 
     async def _draft(self, form: Record, key: str) -> Record:
-        return _intent(await self.post("/invoices", form, key))
+        return _intent(form | await self.post("/invoices", form, key))
 
     async def _stamped(self, customer: str) -> Record | None:
-        invoice = await self.stamped_among(customer, self.listed("/invoices", {"customer": customer}))
+        invoice = await self.stamped_among(customer, self.paged("/invoices", {"customer": customer}))
         return invoice and _intent(invoice)
 
     async def _add(self, name: str, item: Record) -> None:
-        async def send(form: Record, key: str) -> str:
-            self._added = None
-            answer = await self.session.send(post("/invoiceitems", form, key), self.call.meter)
-            self._fresh = None if "idempotent-replayed" in answer.headers else answer.body["invoice"]
-            return str(answer.body["id"])
+        async def find() -> bool | None:
+            if name not in self._added:
+                self._added = await self._lines(item["invoice"])
+            return name in self._added or None
 
-        async def find() -> str | None:
-            if not (found := self._item(name)):
-                self._added = await self.all("invoiceitems", {"invoice": item["invoice"]})
-            return found or self._item(name)
-
-        form = item | {"metadata": {STAMP: self.journal.stamp, LINE: name}, "expand": ["invoice"]}
         self._fresh = None
-        await self.journal.once(f"line {name}", form, send, find=find)
+        form = item | {"metadata": {STAMP: self.journal.stamp, LINE: name}}
+        await self.journal.once(f"line {name}", form, self._item, find=find)
 
-    def _item(self, name: str) -> str | None:
-        return next((item["id"] for item in self._added or () if dig(item, f"metadata.{LINE}") == name), None)
+    async def _item(self, form: Record, key: str) -> bool:
+        """Asking for the draft along with the item only saves a read, so it is given up where it is refused."""
+        if "no expand" not in self.session.notes:
+            try:
+                answer = await self.session.send(
+                    post("/invoiceitems", form | {"expand": ["invoice"]}, key), self.call.meter
+                )
+            except Refused as error:
+                if "expand" not in str(error) and error.code != "parameter_unknown":
+                    raise
+            else:
+                draft = dig(answer.body, "invoice")
+                self._fresh = draft if isinstance(draft, dict) and "idempotent-replayed" not in answer.headers else None
+                return True
+        await self.send(post("/invoiceitems", form, f"{key}-b"))
+        self.session.notes["no expand"] = True
+        return True
+
+    async def _lines(self, id: str) -> frozenset[str]:
+        embedded = (await self.fetch(Message("GET", f"/invoices/{id}"), "id")).get("lines")
+        if embedded and not embedded.get("has_more"):
+            lines = embedded["data"]
+        else:
+            lines = await self.all(f"invoices/{id}/lines", {})
+        said = _names((line["amount"], line.get("description")) for line in lines)
+        return frozenset(dig(line, f"metadata.{LINE}") or name for line, name in zip(lines, said, strict=True))
 
     async def _finalized(self, id: str) -> Record | None:
         invoice = await self.require(id)
@@ -116,11 +142,11 @@ class Actions(Objects):
             return invoice
         if invoice["status"] in ("draft", "void"):
             raise Refused(f"the invoice {invoice['id']} is {invoice['status']}, so it was not sent")
-        await self.journal.once("send", {}, lambda form, key: self.post(f"{path}/send", form, key))
-        noted: Record = await self.journal.once(
-            "note", {"metadata": {SENT: stamp}}, lambda form, key: self.post(path, form, key)
-        )
-        return noted
+        sent: Record = await self.journal.once("send", {}, lambda form, key: self.post(f"{path}/send", form, key))
+        # The email has gone. To fail the row now would have the next run send it again.
+        with where_offered():
+            await self.journal.once("note", {"metadata": {SENT: stamp}}, lambda form, key: self.post(path, form, key))
+        return sent
 
     async def _void(self, invoice: Record) -> Record:
         id = invoice["id"]
@@ -157,7 +183,10 @@ class Actions(Objects):
 
     async def _refund_payment(self, intent: str, amount: int) -> None:
         async def find() -> Record | None:
-            return next(filter(self.is_stamped, await self.all("refunds", {"payment_intent": intent})), None)
+            # The whole payment is refunded, so Stripe itself refuses a second time.
+            with where_offered():
+                return next(filter(self.is_stamped, await self.all("refunds", {"payment_intent": intent})), None)
+            return None
 
         form = {"payment_intent": intent, "amount": amount, "metadata": {STAMP: self.journal.stamp}}
         refund = await self.journal.once(
@@ -188,14 +217,18 @@ class Settle(Objects):
 
 
 def _items(bill: Bill) -> Iterator[tuple[str, Record]]:
+    said = [(to_minor(line.amount, bill.currency), line.description) for line in bill.lines]
+    for name, (amount, description) in zip(_names(said), said, strict=True):
+        yield name, {"amount": amount, "currency": bill.currency.lower(), "description": description}
+
+
+def _names(lines: Iterable[tuple[int, str | None]]) -> Iterator[str]:
     """Each line is named by what it says, not by its place, so that a re-sorted file finishes the same draft."""
     seen: Counter[str] = Counter()
-    for line in bill.lines:
-        amount = to_minor(line.amount, bill.currency)
-        digest = hashlib.sha256(ascii((amount, line.description or "")).encode()).hexdigest()[:16]
+    for amount, description in lines:
+        digest = hashlib.sha256(ascii((amount, description or "")).encode()).hexdigest()[:16]
         seen[digest] += 1
-        item = {"amount": amount, "currency": bill.currency.lower(), "description": line.description}
-        yield f"{digest}-{seen[digest]}", item
+        yield f"{digest}-{seen[digest]}"
 
 
 def _bill(arguments: Record) -> Bill:

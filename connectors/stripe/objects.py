@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable
 from datetime import datetime
 from typing import Any
 
@@ -12,7 +12,7 @@ from semio_runtime.connectors.stripe.money import digits
 from semio_runtime.model.base import Json, Record
 from semio_runtime.model.errors import NotFound, Refused
 from semio_runtime.model.http import Paging
-from semio_runtime.transport import Message, pages, segment
+from semio_runtime.transport import Message, segment, where_offered
 
 STAMP = "semio_stamp"
 EVENTS_KEPT_S = 30 * 86_400
@@ -24,7 +24,7 @@ _RANGES = {"gt": "gt", "ge": "gte", "lt": "lt", "le": "lte"}
 
 
 class Objects(Collection):
-    """The option `events` names the events by which a change is known. A connection may set `search: false`."""
+    """The option `events` names the events by which a change is known."""
 
     id_name = "id"
 
@@ -41,7 +41,7 @@ class Objects(Collection):
                 yield page
             return
         query = dict(filter(None, map(_parameter, filters)))
-        async for page in self.listed(f"/{self.kind}", query):
+        async for page in self.paged(f"/{self.kind}", query):
             yield list(map(self.tidy, page))
 
     async def insert(self, values: Record, key: str) -> Record:
@@ -57,10 +57,13 @@ class Objects(Collection):
         await self.send(Message("DELETE", f"/{self.kind}/{segment(record['id'])}", write=True))
 
     async def post(self, path: str, form: Record, key: str) -> Record:
-        return self.tidy(await self.send(post(path, form, key)))
+        return self.tidy(await self.fetch(post(path, form, key), "id"))
 
     async def all(self, kind: str, query: Record, paging: Paging = _LIST) -> list[Record]:
-        return [self.tidy(record) async for page in self.listed(f"/{kind}", query, paging) for record in page]
+        return [self.tidy(record) async for page in self.paged(f"/{kind}", query, paging) for record in page]
+
+    async def searched(self, query: str) -> list[Record]:
+        return await self.all(f"{self.kind}/search", {"query": query}, _SEARCH)
 
     def tidy(self, record: Record) -> Record:
         """Keep what a contract can read, since a write's answer is stored, and add the currency's `digits`."""
@@ -72,8 +75,10 @@ class Objects(Collection):
 
     async def _retrieve(self, id: str) -> Record | None:
         try:
-            record = await self.send(Message("GET", f"/{self.kind}/{segment(id)}"))
-        except NotFound:
+            record = await self.fetch(Message("GET", f"/{self.kind}/{segment(id)}"), "id")
+        except NotFound as error:
+            if error.code is None:
+                raise
             return None
         return None if record.get("deleted") else self.tidy(record)
 
@@ -81,12 +86,32 @@ class Objects(Collection):
         """A list minds case, and search lags and matches loosely. Together, and compared again here, they find all."""
         spellings = dict.fromkeys(spelling for email in emails for spelling in (email, email.lower()))
         asked = [self.all(self.kind, {"email": spelling}) for spelling in spellings]
-        if self.tool.effect == "read" and self.setting("search", True):
-            queries = (" OR ".join(map(_clause, chunk)) for chunk in chunks(emails, SEARCH_CLAUSES))
-            asked += [self.all(f"{self.kind}/search", {"query": query}, _SEARCH) for query in queries]
-        # The lists come last, so that their copy of a record is the one kept.
-        records = {record["id"]: record for found in reversed(await asyncio.gather(*asked)) for record in found}
+        searches = map(self._search, chunks(emails, SEARCH_CLAUSES) if self.tool.effect == "read" else ())
+        results = await asyncio.gather(*asked, *searches)
+        # What the lists cover they decide: search may still show a record that has since been changed or deleted.
+        records = {r["id"]: r for found in results[len(asked) :] for r in found if r.get("email") not in spellings}
+        records |= {record["id"]: record for found in results[: len(asked)] for record in found}
         return grouped(emails, ((record.get("email"), record) for record in records.values()))
+
+    async def _search(self, emails: list[str]) -> list[Record]:
+        """Some regions have no search. A refused query shows that only if one for a plain address is refused too."""
+
+        def search(emails: list[str]) -> Awaitable[list[Record]]:
+            return self.searched(" OR ".join(map(_clause, emails)))
+
+        async def is_offered() -> bool:
+            with where_offered():
+                await search(["nobody@example.com"])
+                return True
+            return False
+
+        if self.session.notes.get("search") is None:
+            with where_offered():
+                return await search(emails)
+            self.session.notes["search"] = await self.session.remember("search", is_offered)
+        if not self.session.notes["search"]:
+            return []
+        return [record for found in await asyncio.gather(*(search([email]) for email in emails)) for record in found]
 
     async def _changed(self, since: Filter) -> AsyncIterator[list[Record]]:
         """Objects have no time of change, but events do. An event's copy is old and unpinned, so each is read anew."""
@@ -94,17 +119,15 @@ class Objects(Collection):
         if start < time.time() - EVENTS_KEPT_S:
             raise Refused(f"{self.session.name} keeps changes for 30 days. Start later than that, or use `list`.")
         seen: set[str] = set()
-        async for events in self.listed("/events", {"type": self.options["events"], "created[gte]": start}):
+        async for events in self.paged("/events", {"type": self.options["events"], "created[gte]": start}):
             newest = {dig(event, "data.object.id"): event["created"] for event in reversed(events)}
             ids = [id for id in newest if id and id not in seen and id.startswith(self.options["id_prefix"])]
             seen.update(ids)
             records = await asyncio.gather(*map(self._retrieve, ids))
             yield [record | {"updated": newest[record["id"]]} for record in records if record]
 
-    async def listed(self, path: str, query: Record, paging: Paging = _LIST) -> AsyncIterator[list[Record]]:
-        message = Message("GET", path, query)
-        async for page in pages(self.session, message, paging, lambda body: body["data"], self.call.meter):
-            yield page["data"]
+    def paged(self, path: str, query: Record, paging: Paging = _LIST) -> AsyncIterator[list[Record]]:
+        return self.listed(Message("GET", path, query), paging, "data")
 
 
 def post(path: str, form: Record, key: str) -> Message:

@@ -3,7 +3,7 @@
 import re
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 from semio_runtime import orchestration
 from semio_runtime.catalog import Workspace, find_root, load_workspace
 from semio_runtime.model.base import Json
-from semio_runtime.model.errors import DefinitionError, InputError
+from semio_runtime.model.errors import DefinitionError, InputError, SetupError
 from semio_runtime.model.jobs import Job
 from semio_runtime.model.plans import Frontier, Objective, Plan
 from semio_runtime.planning import Planner
+from semio_runtime.planning.rehearsal import rehearse
 
 if TYPE_CHECKING:
     from prefect import Flow
@@ -48,13 +49,18 @@ class Semio:
     # Workspaces
 
     @classmethod
-    def open(cls, path: str | Path = ".") -> Self:
-        return cls(load_workspace(Path(path)))
+    def open(cls, path: str | Path = ".", *, lazy: bool = False) -> Self:
+        """Load the workspace and leave its planner ready; or, if `lazy`, leave that to the first plan."""
+        semio = cls(load_workspace(Path(path)))
+        if not lazy:
+            with suppress(SetupError):  # Without SWI-Prolog, only planning fails.
+                rehearse(semio.planner)
+        return semio
 
     @classmethod
-    def find(cls, start: str | Path = ".") -> Self:
+    def find(cls, start: str | Path = ".", *, lazy: bool = False) -> Self:
         """Open the nearest workspace at or above `start`."""
-        return cls.open(find_root(Path(start)))
+        return cls.open(find_root(Path(start)), lazy=lazy)
 
     @classmethod
     def init(cls, path: str | Path, *, sandbox: str | None = None) -> Self:
@@ -62,7 +68,7 @@ class Semio:
         from semio_runtime.api.creating import create_workspace
 
         create_workspace(Path(path), sandbox)
-        return cls.open(path)
+        return cls.open(path, lazy=True)
 
     @staticmethod
     def demo() -> "AbstractContextManager[Demo]":
@@ -98,6 +104,7 @@ class Semio:
         with self._lock:
             if self._store is not None:
                 self._store.close()
+                self._certified.clear()
                 self._store = None
 
     def __enter__(self) -> Self:

@@ -104,6 +104,9 @@ def _overlaid(tool: Tool, overlay: Overlay, place: Place, catalog: Catalog) -> T
         for output in tool.outputs
     )
     changes: dict[str, Any] = {"outputs": outputs}
+    if tool.function and overlay.fields:
+        custom = [*tool.options.get("custom", ()), *(field.vendor for field in overlay.fields.values())]
+        changes["options"] = tool.options | {"custom": custom}
     if tool.effect in ("create", "ensure", "update") and not tool.action and tool.outputs[0].type == overlay.type:
         fields = overlay.fields.items()
         writable = {name: field.vendor for name, field in fields if field.writable or name in tool.writes}

@@ -15,8 +15,7 @@ from semio_runtime.execution.call import Call
 from semio_runtime.execution.implementation import Implementation
 from semio_runtime.model.base import Json, Record
 from semio_runtime.model.errors import Lost, StepError
-
-TIMEOUT_S = 300
+from semio_runtime.model.settings import TIMEOUT_S
 
 
 class Plain(Implementation):
@@ -35,13 +34,14 @@ class Plain(Implementation):
 
     async def _run(self, arguments: Record) -> Json:
         self.call.meter.calls += 1
-        seconds = self.tool.options.get("timeout_s", TIMEOUT_S)
+        session = self.call.session
+        seconds = self.tool.timeout_s or (session.connection.timeout_s if session else TIMEOUT_S)
         run = self._awaited if inspect.iscoroutinefunction(self._function) else self._in_thread
         try:
             async with asyncio.timeout(seconds):
                 return await run(arguments)
         except TimeoutError:
-            trouble = self._trouble(f"did not end within {seconds} s (its option `timeout_s`)", running=True)
+            trouble = self._trouble(f"did not end within its `timeout_s`, {seconds:g} s", running=True)
         except StepError as error:
             trouble = error
         self.call.meter.errors += 1

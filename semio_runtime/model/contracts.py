@@ -95,6 +95,8 @@ class Tool(Model):
     """`module:name`, or `path/in/workspace.py:name`."""
     options: dict[str, Json] = Field(default_factory=dict)
     """Settings for that function."""
+    timeout_s: float | None = Field(None, gt=0)
+    """How long that function may take. The default is its connection's, or 30 s."""
     examples: tuple[Example, ...] = ()
     semantic: dict[str, Json] = Field(default_factory=dict)
     """What the semantic build found out; search ranks by it."""

@@ -146,6 +146,10 @@ class ErrorRule(Model):
     means: Meaning
     wait_s: float = Field(0, ge=0)
     """The least wait before another try, where the answer has no Retry-After."""
+    max_wait_s: float | None = Field(None, ge=0)
+    """The most of a Retry-After that is believed."""
+    retry: bool = True
+    """False where another try would get the same answer."""
     advice: str = ""
 
 
@@ -174,6 +178,8 @@ class Identity(Model):
 
     request: Request
     id: str
+    instead: Request | None = None
+    """Another harmless read, for a credential that may not make the first."""
     test_tokens: tuple[str, ...] = ()
     test_hosts: tuple[str, ...] = ()
     """Globs of tokens and of host names that belong to test accounts."""

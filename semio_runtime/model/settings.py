@@ -10,6 +10,8 @@ from semio_runtime.model.base import Json, Model
 from semio_runtime.model.http import Connector
 from semio_runtime.model.policy import Policy
 
+TIMEOUT_S = 30
+
 
 def _address(url: str) -> str:
     parts = urlsplit(url)
@@ -55,7 +57,7 @@ class Connection(Model):
     concurrency: int | None = Field(None, ge=1)
     rate: float | None = Field(None, gt=0)
     """Calls a second, in place of the connector's own pace."""
-    timeout_s: float = Field(30, gt=0)
+    timeout_s: float = Field(TIMEOUT_S, gt=0)
     max_answer_mb: float = Field(50, gt=0)
     options: dict[str, Json] = {}
 

@@ -1,9 +1,23 @@
 """HTTP for every connector: auth, pacing, retries, paging and error rules. The only importer of httpx and tenacity."""
 
+from semio_runtime.transport.failures import where_offered
 from semio_runtime.transport.messages import Answer, Message, Meter, quoted, segment, text
 from semio_runtime.transport.paging import pages
 from semio_runtime.transport.session import Session
 from semio_runtime.transport.sessions import Probe, Sessions
 from semio_runtime.transport.templates import render
 
-__all__ = ["Answer", "Message", "Meter", "Probe", "Session", "Sessions", "pages", "quoted", "render", "segment", "text"]
+__all__ = [
+    "Answer",
+    "Message",
+    "Meter",
+    "Probe",
+    "Session",
+    "Sessions",
+    "pages",
+    "quoted",
+    "render",
+    "segment",
+    "text",
+    "where_offered",
+]

@@ -18,6 +18,8 @@ from semio_runtime.transport.wire import Break, Wire
 
 EARLY_S = 60
 """A token is renewed this long before it expires."""
+VAIN_RENEWALS = 2
+"""When this many new tokens in a row are all refused, it is not their age that is wrong."""
 
 _TOKEN_ERRORS = Errors(failed="error", code="error || status", message="error_description || message")
 
@@ -79,6 +81,7 @@ class OAuth:
         self._grant: Grant | None = None
         self._refusal: str | None = None
         self._trouble: Unavailable | None = None
+        self.vain_renewals = 0
 
     async def grant(self, rejected: str | None = None) -> Grant:
         """Return a grant that has not expired, and whose access token is not the one `rejected`."""
@@ -92,6 +95,15 @@ class OAuth:
             if self._grant is None or not _usable(self._grant, rejected):
                 self._grant = await asyncio.to_thread(self._renew, rejected, asyncio.get_running_loop())
             return self._grant
+
+    async def replace(self, rejected: str) -> bool:
+        """Return whether there is another token to try. Whoever sees a token accepted zeroes `vain_renewals`."""
+        if self._grant and self._grant["access"] == rejected and not self._renewing.locked():
+            if self.vain_renewals == VAIN_RENEWALS:
+                return False
+            self.vain_renewals += 1
+        await self.grant(rejected)
+        return True
 
     def _renew(self, rejected: str | None, loop: asyncio.AbstractEventLoop) -> Grant:
         """Runs on a thread, which cancelling a run does not stop between trading a token and saving the next."""

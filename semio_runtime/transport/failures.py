@@ -1,6 +1,8 @@
 """What an answer means, by a connector's error rules."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 
@@ -37,6 +39,16 @@ class Failure:
         return Unavailable(message)
 
 
+@contextmanager
+def where_offered() -> Iterator[None]:
+    """Around a call that one can do without: a restricted key, a plan or a region may rule it out."""
+    try:
+        yield
+    except Refused as error:
+        if error.status in (None, 401):
+            raise
+
+
 def judge(answer: Answer | Break, errors: Errors, patient: bool = True) -> Failure | None:
     """None is success. A sandbox needs none of the waits that rules ask for, so there `patient` is false."""
     if isinstance(answer, Break):
@@ -51,8 +63,10 @@ def judge(answer: Answer | Break, errors: Errors, patient: bool = True) -> Failu
     if rule.advice:
         cause = f"{cause.rstrip('.')}. {rule.advice}"
     wait_s = _retry_after(answer) or rule.wait_s * patient
+    if rule.max_wait_s is not None:
+        wait_s = min(wait_s, rule.max_wait_s)
     # A gateway that gives up has not stopped the server behind it.
-    return Failure(rule.means, cause, status, code, wait_s, running=status == 504)
+    return Failure(rule.means, cause, status, code, wait_s, running=status == 504, lasting=not rule.retry)
 
 
 def _usual(status: int) -> ErrorRule:

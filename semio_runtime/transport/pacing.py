@@ -27,6 +27,27 @@ RETURN_S = 10
 """The time between scouts once the longest window has been tried."""
 STALLED_S = 130
 
+FIRST_SLOTS = 8
+ANSWERS_A_SLOT = 6
+
+
+class Slots(asyncio.Semaphore):
+    """Calls in flight: few at first, more as they are accepted, since all that are out when a limit is met fail."""
+
+    def __init__(self, most: int) -> None:
+        first = min(most, FIRST_SLOTS)
+        super().__init__(first)
+        self._answers_due = (most - first) * ANSWERS_A_SLOT
+
+    def widen(self, fully: bool = False) -> None:
+        """Count one accepted call. Calls that are paced make no burst, and can have every slot at once."""
+        while self._answers_due:
+            self._answers_due -= 1
+            if not self._answers_due % ANSWERS_A_SLOT:
+                self.release()
+            if not fully:
+                return
+
 
 class Spacing:
     """Lets calls go one at a time, `interval` apart."""

@@ -11,7 +11,7 @@ from semio_runtime.transport.failures import Failure
 from semio_runtime.transport.messages import Answer, Meter
 from semio_runtime.transport.pacing import Governor
 
-TRIES = {"throttled": 12, "busy": 5, "unsure": 5, "expired": 3}
+TRIES = {"throttled": 12, "busy": 5, "unsure": 5, "expired": 4}
 BACKOFF_S = 0.2
 MAX_BACKOFF_S = 8
 MAX_WAIT_S = 120
@@ -21,8 +21,8 @@ MAX_WAIT_S = 120
 class Retries:
     """The tries of one message. Each kind of failure has its own count."""
 
-    def __init__(self, write: bool, renewable: bool, governor: Governor, meter: Meter) -> None:
-        self._write, self._renewable, self._governor, self._meter = write, renewable, governor, meter
+    def __init__(self, write: bool, governor: Governor, meter: Meter) -> None:
+        self._write, self._governor, self._meter = write, governor, meter
         self._seen: Counter[str] = Counter()
         self._wait_s = 0.0
 
@@ -36,7 +36,7 @@ class Retries:
             return False
         means = failure.means
         self._seen[means] += 1
-        barred = {"unsure": self._write, "expired": not self._renewable, "throttled": self._governor.stalled}
+        barred = {"unsure": self._write, "throttled": self._governor.stalled}
         if barred.get(means) or self._seen[means] >= TRIES.get(means, 1):
             return False
         backoff = 0 if means == "expired" else min(MAX_BACKOFF_S, BACKOFF_S * 2 ** (self._seen[means] - 1))

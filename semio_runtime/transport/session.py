@@ -12,13 +12,13 @@ from urllib.parse import parse_qsl, urljoin, urlsplit
 from semio_runtime.catalog.selectors import search
 from semio_runtime.catalog.settings import is_loopback
 from semio_runtime.model.base import Json
-from semio_runtime.model.errors import BadOutput, Refused, SetupError, Unavailable
+from semio_runtime.model.errors import Refused, SetupError, Unavailable
 from semio_runtime.model.http import Connector, Identity, Limit
 from semio_runtime.model.settings import Connection
 from semio_runtime.transport.credentials import OAuth, Vault
-from semio_runtime.transport.failures import Failure, judge
+from semio_runtime.transport.failures import Failure, judge, where_offered
 from semio_runtime.transport.messages import Answer, Message, Meter, segment, urlencoded
-from semio_runtime.transport.pacing import Governor, Pacer
+from semio_runtime.transport.pacing import Governor, Pacer, Slots
 from semio_runtime.transport.retries import MAX_WAIT_S, Retries
 from semio_runtime.transport.templates import render
 from semio_runtime.transport.wire import Break, Wire, same_origin
@@ -41,7 +41,7 @@ class Session:
         self._base = (connection.base_url or connector.base_url or "").rstrip("/").removesuffix(self._prefix)
         self._sandbox = connector.hosted and is_loopback(self._base)
         self._headers = _HEADERS | {name.lower(): value for name, value in connector.headers.items()}
-        self._slots = asyncio.Semaphore(self.concurrency)
+        self._slots = Slots(self.concurrency)
         self._governor = Governor()
         self._wires: dict[str, Wire] = {}
         self._remembered: dict[str, asyncio.Task[Any]] = {}
@@ -70,11 +70,13 @@ class Session:
             return self.connection.account or self._base or self.name
         return await self.remember("account", partial(self._stored_account, identity))
 
-    async def identify(self, identity: Identity) -> str:
-        answer = await self.send(render(identity.request, {"account": self.connection.account}), Meter())
-        if (found := search(identity.id, answer.body)) is None:
-            raise BadOutput(f"{self.name}: the answer does not say which account it is. Check `base_url`.")
-        return str(found)
+    async def identify(self, identity: Identity) -> str | None:
+        """None if the vendor will not say."""
+        with where_offered():
+            answer = await self.send(render(identity.request, {"account": self.connection.account}), Meter())
+            if (found := search(identity.id, answer.body)) is not None:
+                return str(found)
+        return None
 
     async def remember(self, name: str, fetch: Callable[[], Coroutine[Any, Any, T]]) -> T:
         """Fetch a fact about the account once a run, however many rows ask at once. A failure is not kept."""
@@ -87,7 +89,7 @@ class Session:
     async def send(self, message: Message, meter: Meter) -> Answer:
         """Raises Refused, Unavailable or Held; or Lost, for a write that may have happened."""
         for _ in range(MAX_REDIRECTS + 1):
-            retries = Retries(message.write, self._oauth_is_used, self._governor, meter)
+            retries = Retries(message.write, self._governor, meter)
             outcome = await retries.run(partial(self._attempt, message, meter))
             if isinstance(outcome, Failure):
                 meter.errors += outcome.means != "absent"
@@ -107,12 +109,6 @@ class Session:
             task.cancel()
         for wire in self._wires.values():
             await wire.aclose()
-
-    @property
-    def _oauth_is_used(self) -> bool:
-        return self.connection.client_id is not None and bool(
-            self.connection.token_url or self.connector.auth.token_url
-        )
 
     async def _attempt(self, message: Message, meter: Meter) -> Answer | Failure:
         secrets = self._secrets if self._secrets is not None else await self.remember("secrets", self._sign_in)
@@ -136,8 +132,11 @@ class Session:
                 self._governor.throttled(ticket, min(failure.wait_s, MAX_WAIT_S))
             elif isinstance(answer, Answer):
                 self._governor.accepted(ticket)
-            if failure and failure.means == "expired" and self._oauth:
-                await self._oauth.grant(rejected=token)
+                self._slots.widen()
+            if failure and failure.means == "expired":
+                return failure if self._oauth and await self._oauth.replace(token) else replace(failure, lasting=True)
+            if self._oauth and not failure:
+                self._oauth.vain_renewals = 0
         except Unavailable as error:
             return Failure("busy", str(error))
         return failure or cast(Answer, answer)
@@ -186,10 +185,12 @@ class Session:
         auth = self.connector.auth
         if auth.kind == "basic":
             self._headers["authorization"] = self._vault.basic(secrets["username"], secrets.get("password", ""))
-        elif self._oauth_is_used:
+        elif self.connection.client_id and (self.connection.token_url or auth.token_url):
             url = self.connection.token_url or self._token_url(str(auth.token_url))
             self._oauth = OAuth(self.name, auth, url, secrets, self._vault, self._wire(url))
         self._pacers = self._declared_pacers()
+        if any(glob == "*" for glob, _ in self._pacers):
+            self._slots.widen(fully=True)
         self._secrets = secrets
         return secrets
 
@@ -203,13 +204,9 @@ class Session:
         key = store.keyring.hash(self._base, *(secrets[name] for name in sorted(secrets)))
         account: str | None = await asyncio.to_thread(store.values.get, "account", key)
         if account is None:
-            try:
-                account = await self.identify(identity)
-            except Refused as error:
-                if error.status != 403:
-                    raise
-                advice = "If the credential may not read the account's own details, set the connection's `account`."
-                raise Refused(f"{str(error).rstrip('.')}. {advice}", error.status, error.code) from None
+            # An address that is the account's own names it. Else other credentials may open another account.
+            unnamed = f"credentials-{key[:12]}" if self.connector.base_url else self._base
+            account = await self.identify(identity) or unnamed
             await asyncio.to_thread(store.values.put, "account", key, account)
         return account
 

@@ -58,14 +58,17 @@ class Sessions:
         name, identity, expected = session.name, session.connector.identity, session.connection.account
         try:
             await self._vault.secrets(name, session.connection, session.connector)
-            if identity is not None:
-                account = await session.identify(identity)
+            if identity is not None and (account := await session.identify(identity)):
                 if expected and expected != account and "{account}" not in session.connector.prefix:
                     return Probe(name, False, f"`account` is {expected}, but the credentials open {account}")
                 return Probe(name, True, f"{session.environment} account {expected or account}")
-            if request := self._plain_read(session.connector.name):
-                await session.send(render(request, {}), Meter())
-                return Probe(name, True, f"GET {request.path} was answered")
+            request = self._plain_read(session.connector.name)
+            if identity is not None:
+                request = identity.instead or request or identity.request
+            if request is not None:
+                await session.send(render(request, {"account": expected}), Meter())
+                unnamed = "; the vendor does not say which account this is, so set `account`"
+                return Probe(name, True, f"GET {request.path} was answered{unnamed * bool(identity and not expected)}")
         except SemioError as error:
             return Probe(name, False, str(error).removeprefix(f"{name}: "))
         return Probe(name, None, "not tried: the connector has no `identity`, and no GET that needs no input")

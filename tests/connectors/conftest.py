@@ -2,6 +2,8 @@ import pytest
 
 from semio_runtime.execution import journal
 from semio_runtime.transport import retries
+from tests.support.vendors import without_ledger
+from tests.support.workspaces import make_workspace
 
 
 @pytest.fixture(autouse=True)
@@ -10,6 +12,13 @@ def short_backoff(monkeypatch):
     monkeypatch.setattr(journal, "BACKOFF_S", 0.002)
 
 
+@pytest.fixture(scope="session")
+def shared_workspace(tmp_path_factory, shared_sandbox):
+    return make_workspace(tmp_path_factory.mktemp("connectors"), shared_sandbox.url, policy={"effects": "delete"})
+
+
 @pytest.fixture
-def semio(workspace):
-    return workspace(policy={"effects": "delete"})
+def semio(shared_workspace, sandbox):
+    """The contracts are loaded once. Each test has its own store."""
+    yield shared_workspace
+    without_ledger(shared_workspace)

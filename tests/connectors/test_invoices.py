@@ -1,11 +1,21 @@
-import shutil
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 import pytest
 
 from tests.support.audit import Audit, audit, sample_rows
-from tests.support.vendors import BILLERS, CRMS, KINDS, add_people, emails_at, invoices_at, only, run, writes_to
+from tests.support.vendors import (
+    BILLERS,
+    CRMS,
+    KINDS,
+    add_people,
+    emails_at,
+    invoices_at,
+    only,
+    run,
+    without_ledger,
+    writes_to,
+)
 from tests.support.workspaces import outcomes, perform
 
 billers = pytest.mark.parametrize("vendor", BILLERS)
@@ -36,13 +46,6 @@ def act(semio, vendor, id, action):
 
 def issued(semio, vendor):
     return only(bill(semio, vendor)).records["invoice"]["id"]
-
-
-def without_ledger(semio, workspace):
-    root = semio.workspace.root
-    semio.close()
-    shutil.rmtree(root / ".semio")
-    return workspace(policy={"effects": "delete"})
 
 
 @billers
@@ -120,6 +123,9 @@ def test_trouble_at_any_write_still_gives_one_invoice(semio, sandbox, vendor, pa
     only(bill(semio, vendor))
     assert sandbox.control.counts(vendor).faults == 1
     assert audit(sandbox, vendor, [ROW]) == Audit()
+    sends = sandbox.control.requests(vendor, "POST", path)
+    assert len(sends) == 1 + (fault == "drop_request")
+    assert len({(call.headers.get("idempotency-key") or call.params["requestid"], call.body) for call in sends}) == 1
 
 
 @pytest.mark.parametrize(("vendor", "path"), WRITES)
@@ -132,34 +138,25 @@ def test_a_write_left_unknown_is_finished_after_the_vendor_forgot_its_key(semio,
     assert audit(sandbox, vendor, [ROW]) == Audit()
 
 
-@pytest.mark.parametrize(("vendor", "path"), WRITES)
-def test_a_write_is_resent_under_its_first_key(semio, sandbox, vendor, path):
-    sandbox.control.fault("drop_request", vendor, "POST", path)
-    only(bill(semio, vendor))
-    first, second = sandbox.control.requests(vendor, "POST", path)
-    keys = [call.headers.get("idempotency-key") or call.params["requestid"] for call in (first, second)]
-    assert (keys[0], first.body) == (keys[1], second.body)
-
-
 @billers
-def test_with_no_ledger_the_stamp_finds_the_invoice(semio, workspace, sandbox, vendor):
+def test_with_no_ledger_the_stamp_finds_the_invoice(semio, sandbox, vendor):
     id = issued(semio, vendor)
     sandbox.control.advance(3 * 86_400)
     sandbox.control.clear_requests()
-    semio = without_ledger(semio, workspace)
+    without_ledger(semio)
     assert only(bill(semio, vendor), "already_done").records["invoice"]["id"] == id
-    semio = without_ledger(semio, workspace)
+    without_ledger(semio)
     assert "is for 42.00 USD, not 43" in only(bill(semio, vendor, ROW | {"amount": "43.00"}), "held").reason
     assert writes_to(sandbox, vendor) == []
 
 
-def test_a_stripe_draft_is_finished_by_a_run_with_no_ledger_and_no_keys(semio, workspace, sandbox):
+def test_a_stripe_draft_is_finished_by_a_run_with_no_ledger_and_no_keys(semio, sandbox):
     lines = [{"amount": amount} for amount in ("21", "21", "5")]
     row = {name: ROW[name] for name in ("email", "reference", "currency")} | {"lines": lines}
     sandbox.control.fault("error", "stripe", "POST", "/v1/invoiceitems", status=400, skip=1)
     only(bill(semio, "stripe", row), "failed")
     sandbox.control.advance(3 * 86_400)
-    only(bill(without_ledger(semio, workspace), "stripe", row | {"lines": lines[::-1]}))
+    only(bill(without_ledger(semio), "stripe", row | {"lines": lines[::-1]}))
     assert audit(sandbox, "stripe", [ROW | line for line in lines]) == Audit()
 
 
@@ -182,12 +179,20 @@ def test_a_pending_stripe_item_is_not_swept_in(semio, sandbox):
 
 
 @billers
-def test_an_invoice_is_emailed_once(semio, workspace, sandbox, vendor):
+def test_an_invoice_is_emailed_once(semio, sandbox, vendor):
     send = {"sent": {"update": "billing.invoice@1", "at": vendor, "action": "send"}}
     only(bill(semio, vendor, then=send))
     sandbox.control.advance(3 * 86_400)
-    only(bill(without_ledger(semio, workspace), vendor, then=send), "already_done")
+    only(bill(without_ledger(semio), vendor, then=send), "already_done")
     assert [call.status for call in sandbox.control.requests(vendor, "POST", "*/send")] == [200]
+
+
+def test_a_stripe_invoice_that_cannot_be_marked_as_sent_is_not_sent_again(semio, sandbox):
+    send = {"sent": {"update": "billing.invoice@1", "at": "stripe", "action": "send"}}
+    sandbox.control.fault("error", "stripe", "POST", contains="semio_sent", status=400)
+    only(bill(semio, "stripe", then=send))
+    only(bill(semio, "stripe", then=send), "already_done")
+    assert len(sandbox.control.requests("stripe", "POST", "*/send")) == 1
 
 
 @billers
@@ -264,8 +269,7 @@ def test_quickbooks_lines_are_booked_to_the_item_that_the_connection_names(works
 
 @billers
 def test_a_customers_long_history_is_not_read_again_for_each_row(workspace, sandbox, vendor):
-    options = {"connections": {vendor: {"concurrency": 1}}}
-    semio = workspace(**options)
+    semio = workspace(connections={vendor: {"concurrency": 1}})
     id = issued(semio, vendor)
     [customer] = sandbox.control.records(vendor, KINDS[vendor])
     line = {"DetailType": "SalesItemLineDetail", "Amount": 1, "SalesItemLineDetail": {}}
@@ -276,10 +280,8 @@ def test_a_customers_long_history_is_not_read_again_for_each_row(workspace, sand
     )
     sandbox.control.seed(vendor, "invoice", [old] * 450)
     sandbox.control.advance(3 * 86_400)
-    semio.close()
-    shutil.rmtree(semio.workspace.root / ".semio")
     sandbox.control.clear_requests()
-    result = bill(workspace(**options), vendor, rows=[*(ROW | {"reference": f"N-{n}"} for n in range(9)), ROW])
+    result = bill(without_ledger(semio), vendor, rows=[*(ROW | {"reference": f"N-{n}"} for n in range(9)), ROW])
     assert (outcomes(result), result.rows[-1].records["invoice"]["id"]) == ({"done": 9, "already_done": 1}, id)
     pages = [call for call in sandbox.control.requests(vendor) if "customer" in call.params or "Id desc" in call.body]
     assert len(pages) < 35

@@ -87,8 +87,8 @@ def test_salesforce(semio, sandbox):
     from simple_salesforce import format_soql
 
     lead_life(semio, "salesforce")
-    query = next(call for call in sandbox.control.requests("salesforce") if "Email IN" in call.params.get("q", ""))
-    assert query.params["q"].endswith(format_soql(" FROM Lead WHERE Email IN {}", [EMAIL]))
+    query = next(call for call in sandbox.control.requests("salesforce") if "WHERE Email" in call.params.get("q", ""))
+    assert query.params["q"].endswith(format_soql(" FROM Lead WHERE Email = {}", EMAIL))
     ours = shapes(sandbox, "salesforce")
     sandbox.control.reset()
     salesforce = sdks.salesforce_sdk(sandbox)

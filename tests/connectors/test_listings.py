@@ -2,6 +2,8 @@ from datetime import UTC, datetime
 
 import pytest
 
+from semio_runtime.connectors.quickbooks.entities import Entities
+from semio_runtime.execution import sources
 from tests.support.vendors import PERSON, add_people, only, run
 from tests.support.workspaces import VENDORS, outcomes
 
@@ -10,7 +12,7 @@ PAGE = {"salesforce": 50, "hubspot": 100, "stripe": 100, "quickbooks": 1000}
 
 def listing(semio, vendor, type_id, how="list", since=None, **job):
     each = {how: type_id, "at": vendor} | ({"since": since} if since else {})
-    return run(semio, {"it": {"get": type_id, "at": vendor}}, each=each, **job)
+    return run(semio, {"it": {"get": type_id, "at": vendor}}, each=each, id="listing", **job)
 
 
 def ids(result):
@@ -32,6 +34,14 @@ def test_a_listing_is_read_to_its_end(semio, sandbox, vendor, extra):
     sandbox.control.configure("salesforce", page_size=PAGE["salesforce"])
     seeded = add_people(sandbox, vendor, *emails(PAGE[vendor] + extra))
     assert ids(listing(semio, vendor, PERSON[vendor])) == sorted(seeded)
+
+
+def test_a_job_that_removes_what_it_lists_misses_no_row(semio, sandbox, monkeypatch):
+    monkeypatch.setattr(Entities.query, "__defaults__", ("Id", 3))
+    monkeypatch.setattr(sources, "SMALLEST_CHUNK", 2)
+    add_people(sandbox, "quickbooks", *emails(14))
+    goals = {"it": {"delete": "billing.customer@1", "at": "quickbooks"}}
+    assert outcomes(run(semio, goals, each={"list": "billing.customer@1", "at": "quickbooks"})) == {"done": 14}
 
 
 def test_every_listing_of_every_vendor_can_be_read(semio, sandbox):

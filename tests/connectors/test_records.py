@@ -4,8 +4,10 @@ from decimal import Decimal
 
 import pytest
 
+from semio_runtime.connectors.hubspot.objects import Contacts
+from semio_runtime.connectors.quickbooks.entities import Customers, Entities
 from tests.support.vendors import CRMS, KINDS, PERSON, add_people, emails_at, only, run, writes_to
-from tests.support.workspaces import VENDORS, outcomes
+from tests.support.workspaces import VENDORS, make_workspace, outcomes
 
 vendors = pytest.mark.parametrize("vendor", VENDORS)
 crms = pytest.mark.parametrize("vendor", CRMS)
@@ -62,6 +64,7 @@ def test_both_forms_of_a_salesforce_id_find_the_record(semio, sandbox):
 def test_lookups_are_batched_and_long_addresses_fit(semio, sandbox, vendor):
     emails = [f"{'x+' * 28}{number}@example.com" for number in range(300)]
     ids = add_people(sandbox, vendor, *emails[:-1])
+    emails[150], ids[150] = emails[1].upper(), ids[1]
     result = run(semio, person(vendor), rows=[{"email": email} for email in [*emails, emails[0]]])
     assert [row.records.get("it", {}).get("id") for row in result.rows] == [*ids, None, ids[0]]
     assert sandbox.control.counts(vendor).requests <= 6
@@ -74,8 +77,6 @@ def test_a_hubspot_contact_is_found_by_its_second_address(semio, sandbox):
 
 @vendors
 def test_ensure_makes_one_record_however_soon_it_is_repeated(workspace, sandbox, tmp_path, vendor):
-    from tests.support.workspaces import make_workspace
-
     rows = [{"email": email} for email in ("new@example.com", "new@example.com", "NEW@example.com")]
     ids = set()
     for semio in (workspace(), make_workspace(tmp_path / "other", sandbox.url, id="other")):
@@ -85,18 +86,19 @@ def test_ensure_makes_one_record_however_soon_it_is_repeated(workspace, sandbox,
     assert (len(ids), emails_at(sandbox, vendor)) == (1, ["new@example.com"])
 
 
-def test_a_hubspot_conflict_gives_the_contact_that_exists(semio, sandbox, monkeypatch):
-    from semio_runtime.connectors.hubspot.objects import Contacts
-
-    insert, rival = Contacts.insert, []
+@pytest.mark.parametrize("verb", ["create", "ensure"])
+@pytest.mark.parametrize(("vendor", "kind"), [("hubspot", Contacts), ("quickbooks", Customers)])
+def test_a_record_that_someone_else_made_first_is_found_not_created(semio, sandbox, monkeypatch, vendor, kind, verb):
+    insert, rival, name = kind.insert, [], {"DisplayName": ADA["email"]} if vendor == "quickbooks" else {}
 
     async def beaten_to_it(self, values, key):
-        rival.extend(add_people(sandbox, "hubspot", ADA["email"]))
+        rival.extend(add_people(sandbox, vendor, ADA["email"], **name))
         return await insert(self, values, key)
 
-    monkeypatch.setattr(Contacts, "insert", beaten_to_it)
-    assert [only(run(semio, person("hubspot", "ensure"), ADA)).records["it"]["id"]] == rival
-    assert [call.status for call in writes_to(sandbox, "hubspot")] == [409]
+    monkeypatch.setattr(kind, "insert", beaten_to_it)
+    result = run(semio, person(vendor, verb), ADA)
+    assert [only(result, "already_done").records["it"]["id"]] == rival
+    assert [entry.created for entry in semio.store.ledger.find(record_id=rival[0])] == [False]
 
 
 @vendors
@@ -148,8 +150,6 @@ def test_an_update_changes_only_what_is_set_and_only_if_it_differs(semio, sandbo
 
 
 def test_a_stale_quickbooks_update_reads_again(semio, sandbox, monkeypatch):
-    from semio_runtime.connectors.quickbooks.entities import Entities
-
     [id], change = add_people(sandbox, "quickbooks", ADA["email"]), Entities.change
 
     async def overtaken(self, record, values, key):
@@ -298,6 +298,8 @@ overlays:
     semio = workspace(connectors={"ours/fields.yaml": overlay})
     only(run(semio, person(vendor, where={"status": "qualified", "tier": "gold"}), ADA))
     assert only(run(semio, person(vendor, "update", set={"tier": "tin"}), ADA)).records["it"]["tier"] == "tin"
+    misspelt = workspace(connectors={"ours/fields.yaml": overlay.replace(f"vendor: {name}", "vendor: teir")})
+    assert "teir" in only(run(misspelt, person(vendor), ADA), "failed").reason
 
 
 @vendors
@@ -337,5 +339,8 @@ def test_a_wrong_address_is_unavailable_and_never_no_match(workspace, sandbox, v
 
 def test_a_delete_that_was_not_understood_is_not_done(semio, sandbox):
     add_people(sandbox, "hubspot", ADA["email"])
-    sandbox.control.fault("error", "hubspot", "POST", "*/gdpr-delete", status=404)
+    sandbox.control.fault("error", "hubspot", "POST", "*/gdpr-delete", status=404, times=2)
+    sandbox.control.fault("error", "hubspot", "DELETE", status=404)
     only(run(semio, person("hubspot", "delete"), ADA), "failed")
+    only(run(semio, person("hubspot", "delete"), ADA))
+    assert emails_at(sandbox, "hubspot") == []

@@ -104,6 +104,14 @@ def test_a_dead_refresh_token_asks_for_reconnection_and_is_not_tried_again(works
     assert sandbox.control.counts().requests == 1
 
 
+def test_new_tokens_are_not_bought_for_ever_while_each_is_refused(workspace, sandbox):
+    semio = workspace(vendors=["hubspot"], connections={"hubspot": REFRESHING})
+    sandbox.control.fault("error", "hubspot", path="/crm/*", status=401, times=1000)
+    rows = [{"email": f"{number}@example.com"} for number in range(8)]
+    assert run(semio, {"it": {"create": "crm.lead@1", "at": "hubspot"}}, rows=rows).counts["failed"] == 8
+    assert len(token_calls(sandbox)) == 3
+
+
 def test_a_token_service_that_falters_is_asked_again(workspace, sandbox):
     sandbox.control.fault("error", "hubspot", "POST", "*oauth*", status=503, times=2)
     assert probe(workspace(vendors=["hubspot"], connections={"hubspot": REFRESHING}))["hubspot"].ok

@@ -37,14 +37,14 @@ def act(text):
     return Thing(id="1")
 
 
-@tool(effect="read", options={"timeout_s": 1})
+@tool(effect="read", timeout_s=1)
 def blocking(text: Text) -> Thing:
     if text == "hang":
         threading.Event().wait()
     return act(text)
 
 
-@tool(effect="create", options={"timeout_s": 0.1})
+@tool(effect="create", timeout_s=0.1)
 async def awaiting(text: Text) -> Thing:
     if text == "hang":
         await asyncio.Event().wait()

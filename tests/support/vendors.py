@@ -1,6 +1,7 @@
 """The same few things said to any of the four stand-ins, so that one test can hold for all of them."""
 
 import json
+import shutil
 import uuid
 
 from tests.support.workspaces import perform
@@ -59,6 +60,12 @@ def run(semio, goals, inputs=None, *, rows=None, types=None, **job):
     if any("get" not in goal for goal in goals.values()):
         declared |= {"id": "sample", "key": ["reference"] if "reference" in names else "run"}
     return perform(semio, Job.model_validate(json.loads(json.dumps(declared | job))), inputs, rows=rows, reveal=True)
+
+
+def without_ledger(semio):
+    semio.close()
+    shutil.rmtree(semio.workspace.root / ".semio", ignore_errors=True)
+    return semio
 
 
 def only(result, outcome="done"):

@@ -9,7 +9,7 @@ import pytest
 
 from semio_runtime.sandbox.limits import Limit, Throttle
 from semio_runtime.transport import Message, pacing
-from semio_runtime.transport.pacing import Governor, Pacer
+from semio_runtime.transport.pacing import Governor, Pacer, Slots
 
 LATENCY_S = 0.05
 
@@ -37,25 +37,28 @@ def simulate(monkeypatch):
     loop.close()
 
 
-async def drive(calls, admits, pacers=(), workers=32):
+async def drive(calls, admits, pacers=(), workers=32, connect_s=0.5):
     """Make `calls` succeed. Return the seconds that took, and how many were throttled."""
     loop, governor, chance = asyncio.get_running_loop(), Governor(), random.Random(1)
+    slots = Slots(workers)
     started, throttled, remaining = loop.time(), 0, iter(range(calls))
 
     async def work(number):
         nonlocal throttled
-        connecting = chance.uniform(0.1, 0.5)
+        connecting = chance.uniform(0.2, 1) * connect_s
         for _ in remaining:
             while not governor.stalled:
                 if pacers:
                     await pacers[number % len(pacers)].turn()
-                ticket = await governor.admit()
-                await asyncio.sleep(LATENCY_S * chance.uniform(0.4, 0.6) + connecting * (not pacers))
-                connecting = 0
-                accepted = admits(loop.time())
-                await asyncio.sleep(LATENCY_S / 2)
+                async with slots:
+                    ticket = await governor.admit()
+                    await asyncio.sleep(LATENCY_S * chance.uniform(0.4, 0.6) + connecting * (not pacers))
+                    connecting = 0
+                    accepted = admits(loop.time())
+                    await asyncio.sleep(LATENCY_S / 2)
                 if accepted:
                     governor.accepted(ticket)
+                    slots.widen()
                     break
                 governor.throttled(ticket, 0)
                 throttled += 1
@@ -99,6 +102,11 @@ def test_a_limit_that_nobody_declared_is_found(simulate, calls, seconds, workers
     took, throttled = simulate(drive(6000, window(calls, seconds), workers=workers))
     assert 6000 / took >= 0.9 * calls / seconds
     assert throttled < 60
+
+
+def test_a_run_starts_gently_and_is_soon_at_full_speed(simulate):
+    assert simulate(drive(75, window(25, 1), workers=40, connect_s=0))[1] <= 15
+    assert simulate(drive(4000, lambda now: True, workers=40, connect_s=0))[0] < 1.1 * 4000 / 40 * LATENCY_S
 
 
 def test_stray_throttling_does_not_slow_a_run_to_a_crawl(simulate):
