@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -83,13 +84,13 @@ def chains(data: Path, scratch: Path, show: bool) -> None:
 
     A chain is valid when the verifier accepts it, so every id that it uses comes from an earlier call.
     """
-    tools = {_outline(each.path): each.tool for each in built(data, "tmdb", scratch).operations}
+    tools = {outline(each.path): each.tool for each in built(data, "tmdb", scratch).operations}
     paths = {tool: path for path, tool in tools.items()}
     semio = Semio.open(scratch / "tmdb")
     catalog = semio.workspace.catalog
     tally: Counter[str] = Counter()
     for case in json.loads((data / "restbench" / "tmdb.json").read_text()):
-        gold = [_outline(call.split()[1]) for call in case["solution"]]
+        gold = [outline(call.split()[1]) for call in case["solution"]]
         if len(gold) < 2:
             continue
         calls = [catalog.tools[tools[path]] for path in gold]
@@ -117,14 +118,14 @@ def chains(data: Path, scratch: Path, show: bool) -> None:
     print(f"{tally['from_text']} supply something to start from: the gold chain for {tally['gold_from_text']}")
 
 
-def _outline(path: str) -> str:
+def outline(path: str) -> str:
     return re.sub(r"\{[^}]*\}", "{}", path)
 
 
 def _operation_of(tool: str, paths: dict[str, str], request: Any) -> str:
     """A derived tool is named after its operation's own, or sends the same path."""
     own = max((name for name in paths if tool.startswith(name)), key=len, default=None)
-    return paths[own] if own else _outline(request.path)
+    return paths[own] if own else outline(request.path)
 
 
 def speed(data: Path, scratch: Path, show: bool) -> None:
@@ -167,9 +168,9 @@ def check(data: Path, scratch: Path, show: bool) -> None:
         print(f"{name:12} {len(report.operations):4} operations, {len(report.skipped)} skipped: semio check {verdict}")
 
 
-def main() -> None:
-    parts = {part.__name__: part for part in (accuracy, chains, speed, check)}
-    parser = argparse.ArgumentParser(description=__doc__)
+def run_parts(description: str, *offered: Callable[[Path, Path, bool], None]) -> None:
+    parts = {part.__name__: part for part in offered}
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", metavar="|".join(parts))
     parser.add_argument("--show", action="store_true")
@@ -181,4 +182,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, accuracy, chains, speed, check)

@@ -6,11 +6,9 @@ DATA holds specs/NAME.{json,yaml}.gz and restbench/tmdb.json. `--show` prints th
 group, and counts with GPT-2's tokenizer.
 """
 
-import argparse
 import gzip
 import json
 import statistics
-import tempfile
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -18,7 +16,7 @@ from typing import Any
 
 import yaml
 
-from benchmarks.openapi import _outline, built, documents
+from benchmarks.openapi import built, documents, outline, run_parts
 from benchmarks.search_requests import REQUESTS
 from semio_runtime import Semio
 
@@ -43,8 +41,8 @@ def _restbench(data: Path) -> list[dict[str, Any]]:
 
 def recall(data: Path, scratch: Path, show: bool) -> None:
     """The odd requests were in view while the rules were written; the even ones were not, and are never shown."""
-    tools = {_outline(each.path): each.tool for each in built(data, "tmdb", scratch).operations}
-    cases = [(c["query"], {tools[_outline(call.split()[1])] for call in c["solution"]}) for c in _restbench(data)]
+    tools = {outline(each.path): each.tool for each in built(data, "tmdb", scratch).operations}
+    cases = [(c["query"], {tools[outline(call.split()[1])] for call in c["solution"]}) for c in _restbench(data)]
     semio = Semio.open(scratch / "tmdb")
     _report("odd requests (tuned on)", semio, cases[::2], show)
     _report("even requests (held out)", semio, cases[1::2], show=False)
@@ -135,18 +133,5 @@ def _references(node: Any) -> Iterable[str]:
             yield from _references(child)
 
 
-def main() -> None:
-    parts = {part.__name__: part for part in (recall, others, speed, tokens)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("parts", nargs="*", metavar="|".join(parts))
-    parser.add_argument("--show", action="store_true")
-    options = parser.parse_args()
-    for name in options.parts or parts:
-        print(f"\n{name}")
-        with tempfile.TemporaryDirectory() as scratch:
-            parts[name](options.data, Path(scratch), options.show)
-
-
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, recall, others, speed, tokens)

@@ -1,8 +1,6 @@
 import httpx
 import pytest
 
-from semio_runtime.sandbox import Sandbox
-
 BASES = {
     "salesforce": "/salesforce/services/data/v67.0",
     "stripe": "/stripe/v1",
@@ -11,30 +9,18 @@ BASES = {
 }
 
 
-@pytest.fixture(scope="module")
-def running():
-    with Sandbox() as sandbox:
-        yield sandbox
-
-
-@pytest.fixture
-def sandbox(running):
-    running.control.reset()
-    return running
-
-
 @pytest.fixture
 def control(sandbox):
     return sandbox.control
 
 
 @pytest.fixture(scope="module")
-def clients(running):
+def clients(shared_sandbox):
     """A signed-in client for each vendor, at the base of its API."""
     headers = {"Authorization": "Bearer sandbox"}
     with httpx.HTTPTransport() as transport:
         yield {
-            vendor: httpx.Client(base_url=running.url + base, headers=headers, transport=transport)
+            vendor: httpx.Client(base_url=shared_sandbox.url + base, headers=headers, transport=transport)
             for vendor, base in BASES.items()
         }
 
