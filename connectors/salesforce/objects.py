@@ -100,6 +100,10 @@ class SObjects(Collection):
         return True
 
     def _tidy(self, record: Record) -> Record:
+        """A query takes a field's name in any case, and answers with the org's own spelling."""
+        for name in self.options.get("custom", ()):
+            if name not in record:
+                record[name] = next((value for theirs, value in record.items() if theirs.lower() == name.lower()), None)
         own = {"stamp": record.get(self._stamp_field), "Description": unmarked(record.get("Description"))}
         return {CURRENCY: self.setting("currency")} | record | own | {"Website": bare(record.get("Website"))}
 

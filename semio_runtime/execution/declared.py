@@ -73,6 +73,9 @@ class Declared(Implementation):
         found = matches(request.selector, body)
         if len(found) > 1:
             raise Held(f"the `find` of {self.tool.name} gave {len(found)} records, where one write makes one")
+        if found and "{$stamp}" in request.model_dump_json() and self.journal.stamp not in str(body):
+            # A vendor that ignores the filter shows someone else's record, and this write would pass for done.
+            raise Held(f"the `find` of {self.tool.name} gave a record without the stamp that it asked for")
         return found[0] if found else None
 
     def _records(self, body: Json) -> list[Json]:

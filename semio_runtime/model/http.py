@@ -154,7 +154,7 @@ class ErrorRule(Model):
 
 
 class Errors(Model):
-    """Where no rule applies: 401 is expired, 404 and 410 absent, 429 throttled, 408 and 5xx unsure, others refused."""
+    """By default 401 is expired, 404 and 410 absent, 429 throttled, 408 and 5xx but 501 unsure, others refused."""
 
     failed: str | None = None
     """JMESPath that is true of a failure under a 2xx status."""

@@ -15,7 +15,14 @@ from semio_runtime.transport.wire import Break
 MAX_QUOTED = 600
 """A longer message from the vendor is left out, not cut: half of a personal value would escape the scrubbing."""
 
-_BY_STATUS: dict[int, Meaning] = {401: "expired", 404: "absent", 408: "unsure", 410: "absent", 429: "throttled"}
+_BY_STATUS: dict[int, Meaning] = {
+    401: "expired",
+    404: "absent",
+    408: "unsure",
+    410: "absent",
+    429: "throttled",
+    501: "refused",
+}
 
 
 @dataclass(frozen=True, slots=True)

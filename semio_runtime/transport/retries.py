@@ -26,9 +26,19 @@ class Retries:
         self._seen: Counter[str] = Counter()
         self._wait_s = 0.0
 
-    async def run(self, attempt: Callable[[], Awaitable[Answer | Failure]]) -> Answer | Failure:
+    async def after(self, first: Failure, attempt: Callable[[], Awaitable[Answer | Failure]]) -> Answer | Failure:
+        """Only a message that failed comes here, so the others pay nothing for it."""
+        known = [first]
+
+        async def next_outcome() -> Answer | Failure:
+            return known.pop() if known else await attempt()
+
         retrying = AsyncRetrying(sleep=asyncio.sleep, retry=self._wanted, wait=lambda _: self._wait_s)
-        return await retrying(attempt)
+        outcome: Answer | Failure = await retrying(next_outcome)
+        if self._write and isinstance(outcome, Failure) and outcome.means == "unsure" and outcome.wait_s <= MAX_WAIT_S:
+            # The journal may send it again, and does not know what the vendor asked.
+            await asyncio.sleep(outcome.wait_s)
+        return outcome
 
     def _wanted(self, state: RetryCallState) -> bool:
         failure = state.outcome.result() if state.outcome and not state.outcome.failed else None

@@ -89,8 +89,10 @@ class Session:
     async def send(self, message: Message, meter: Meter) -> Answer:
         """Raises Refused, Unavailable or Held; or Lost, for a write that may have happened."""
         for _ in range(MAX_REDIRECTS + 1):
-            retries = Retries(message.write, self._governor, meter)
-            outcome = await retries.run(partial(self._attempt, message, meter))
+            outcome = await self._attempt(message, meter)
+            if isinstance(outcome, Failure):
+                retries = Retries(message.write, self._governor, meter)
+                outcome = await retries.after(outcome, partial(self._attempt, message, meter))
             if isinstance(outcome, Failure):
                 meter.errors += outcome.means != "absent"
                 raise outcome.error(self.name, message.write)

@@ -267,6 +267,12 @@ def test_quickbooks_lines_are_booked_to_the_item_that_the_connection_names(works
     assert invoices_at(sandbox, "quickbooks")[0]["Line"][0]["SalesItemLineDetail"]["ItemRef"]["value"] == item["id"]
 
 
+def test_a_quickbooks_company_that_renamed_its_only_item_is_billed_with_it(semio, sandbox):
+    [item] = sandbox.control.records("quickbooks", "Item")
+    sandbox.control.seed("quickbooks", "Item", [{"Id": item["Id"], "SyncToken": "0", "sparse": True, "Name": "Work"}])
+    only(bill(semio, "quickbooks"))
+
+
 @billers
 def test_a_customers_long_history_is_not_read_again_for_each_row(workspace, sandbox, vendor):
     semio = workspace(connections={vendor: {"concurrency": 1}})

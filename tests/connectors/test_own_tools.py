@@ -84,6 +84,11 @@ def test_a_lost_write_is_looked_for_by_its_stamp(desk, server, stored):
     assert (len(tickets), len(posts), sorted(posts[0])) == (1, 2 - stored, ["reference", "requester"])
 
 
+def test_a_find_whose_filter_is_ignored_does_not_pass_for_the_write(desk, server):
+    server.script({"tickets": [ticket("1")]})
+    assert "without the stamp" in only(run(desk(), OPEN, ADA), "held").reason
+
+
 def test_a_lost_write_with_no_key_and_no_lookup_is_never_sent_again(desk, server):
     semio = desk(re.sub(r" +find: .*\n", "", DESK))
     server.script(HANG_UP, ticket("1"))

@@ -292,13 +292,13 @@ def test_custom_fields_and_picklist_values_need_only_an_overlay(workspace, sandb
 overlays:
   - connector: {vendor}
     type: crm.lead@1
-    fields: {{tier: {{vendor: {name}, type: string, tier: useful, writable: true}}}}
+    fields: {{tier: {{vendor: {name.lower()}, type: string, tier: useful, writable: true}}}}
     values: {{status: {{{next(iter(status.values()))}: qualified}}}}
 """
     semio = workspace(connectors={"ours/fields.yaml": overlay})
     only(run(semio, person(vendor, where={"status": "qualified", "tier": "gold"}), ADA))
     assert only(run(semio, person(vendor, "update", set={"tier": "tin"}), ADA)).records["it"]["tier"] == "tin"
-    misspelt = workspace(connectors={"ours/fields.yaml": overlay.replace(f"vendor: {name}", "vendor: teir")})
+    misspelt = workspace(connectors={"ours/fields.yaml": overlay.replace(f"vendor: {name.lower()}", "vendor: teir")})
     assert "teir" in only(run(misspelt, person(vendor), ADA), "failed").reason
 
 

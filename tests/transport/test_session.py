@@ -51,6 +51,23 @@ def test_a_throttled_write_is_sent_again_after_the_wait_asked_for(api, server):
     assert time.monotonic() - started >= 0.2
 
 
+def test_a_write_in_doubt_waits_as_asked_before_anyone_can_send_it_again(api, server):
+    server.script(Reply(status=503, headers={"retry-after": "0.1"}))
+    started = time.monotonic()
+    with pytest.raises(Lost):
+        api.send(WRITE)
+    assert time.monotonic() - started >= 0.1
+
+
+def test_a_rule_may_cap_the_wait_or_forbid_another_try(api, server):
+    rules = [{"status": [429], "means": "throttled", "max_wait_s": 0}, {"means": "unsure", "retry": False}]
+    api.connector["errors"] = {"rules": rules}
+    server.script(Reply(status=429, headers={"retry-after": "10000"}), Reply(status=500))
+    with pytest.raises(Unavailable, match="500"):
+        api.send(READ)
+    assert len(server.seen) == 2
+
+
 @pytest.mark.parametrize("wait", ["86400", "Fri, 01 Jan 2100 00:00:00 GMT"])
 def test_a_very_long_wait_is_not_waited_for(api, server, wait):
     server.script(Reply(status=429, headers={"retry-after": wait}))
