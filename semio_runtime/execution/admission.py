@@ -85,6 +85,7 @@ class Admission:
             return
         body = self._context.keyring.unseal(case.sealed)
         row.picks = tuple(body.get("picks", ()))
+        row.retried = body.get("decision") == "retry"
         if body.get("decision") == "done":
             row.settle("already_done", "settled with `semio resolve`")
         elif body.get("decision") == "skip":

@@ -27,7 +27,9 @@ class Attempt:
         self.sent = False
         self.first_try = False
 
-    async def run(self, call: Call, stamp: str, *, brand_new: bool, find: Find | None = None) -> Outputs:
+    async def run(
+        self, call: Call, stamp: str, *, brand_new: bool, find: Find | None = None, refusal: Held | None = None
+    ) -> Outputs:
         entry = self._entry
         if self._blind and call.tool.effect != "delete":
             raise Held("this write's record of its calls was erased before it ended")
@@ -39,6 +41,7 @@ class Attempt:
             commit=self._commit,
             brand_new=brand_new and not self.resumed and entry.attempt == 0,
             fallback_find=find,
+            refusal=refusal,
         )
         outputs: Outputs = tuple([] for _ in call.tool.outputs)
         try:

@@ -68,7 +68,7 @@ def resolve(store: Store, name: str, decision: Decision, record_id: str | None, 
     entries = store.ledger.read(body.get("entries", [])).values()
     unsettled = [entry for entry in entries if entry.state in ("open", "unknown")]
     kept = {"picks": [record_id] * (decision == "pick") + body.get("picks", [])}
-    if body.get("lasting") and (decision == "skip" or (decision == "done" and not unsettled)):
+    if body.get("lasting") and (decision in ("skip", "retry") or (decision == "done" and not unsettled)):
         kept["decision"] = decision
     for entry in unsettled if decision in ("done", "retry") else ():
         if decision == "done" and entry.goal:

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import cached_property
+from typing import Any
 
 from semio_runtime.execution.binding import known
 from semio_runtime.execution.call import Call
@@ -55,7 +56,7 @@ class Context:
         self.claims = Claims(self.store, self.books.receipt)
         self.purse = Purse(self.store, opening, self.layout, policy, order.share)
         self.allowance = Allowance(self.layout, self.job.limits, order.share)
-        self.tasks: set[asyncio.Task[None]] = set()
+        self.tasks: set[asyncio.Task[Any]] = set()
         """Work under way that a cancellation cuts short."""
         self.halted: str | None = None
         """Why no further write may start."""

@@ -98,10 +98,7 @@ class Identity:
     def inputs(self, row: Row, step: Step) -> str:
         """A digest of what the job gives this write. Data that is read from vendors is no part of it."""
         goal = self._job.goals[str(step.goal)]
-        given = {
-            name: self._plain(self._job.inputs[name].type, row.inputs.get(name))
-            for name in self._feeding[str(step.goal)]
-        }
+        given = {name: self.given(row, name) for name in self._feeding[str(step.goal)]}
         fixed = {
             name: self._plain(self._layout.argument_type(step, name), literal(value))
             for name, value in goal.set.items()
@@ -110,8 +107,12 @@ class Identity:
         return self._keyring.hash("inputs", canonical([{k: v for k, v in given.items() if v is not None}, fixed]))
 
     def all_inputs(self, row: Row) -> str:
-        given = {name: self._plain(spec.type, row.inputs.get(name)) for name, spec in self._job.inputs.items()}
+        given = {name: self.given(row, name) for name in self._job.inputs}
         return self._keyring.hash("inputs", canonical(given), *self._change(row))
+
+    def given(self, row: Row, name: str) -> Json:
+        """An input, in the one spelling by which it is compared."""
+        return self._plain(self._job.inputs[name].type, row.inputs.get(name))
 
     def environment(self, step: Step) -> str:
         return self._environments[str(step.connection)]

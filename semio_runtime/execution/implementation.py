@@ -27,6 +27,10 @@ class Implementation:
     async def vet(self, arguments: Record) -> None:
         """Of a write: raise Refused if it is sure to be. Arguments that wait for an earlier write are not there yet."""
 
+    async def stamps(self) -> dict[str, str] | None:
+        """Of a create: the id under each stamp in the whole account, if that can be had. A store asks only once."""
+        return None
+
     async def pages(self, arguments: Record) -> AsyncIterator[Json]:
         """A read's answer, in as many parts as it comes in."""
         yield await self.answer(arguments)

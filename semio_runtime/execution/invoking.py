@@ -32,6 +32,10 @@ async def vet(call: Call, arguments: Record) -> None:
     await _implementation(call).vet(arguments)
 
 
+async def stamps(call: Call) -> dict[str, str] | None:
+    return await _implementation(call).stamps()
+
+
 async def invoke_batch(call: Call, batch: list[Record]) -> list[Outputs | StepError]:
     """A batch that is refused is halved until the value to blame stands alone, so that it fails only its own row."""
     try:

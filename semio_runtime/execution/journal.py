@@ -43,6 +43,8 @@ class Page:
     brand_new: bool
     """What the next call hangs from was just created, so no earlier run can have made that call."""
     fallback_find: Find | None = None
+    refusal: StepError | None = None
+    """Raised where the write would begin anew, rather than be found."""
     prefix: str = ""
     sent: bool = False
     """This run sent a call that took effect."""
@@ -62,8 +64,10 @@ class Page:
         inherited = call is not None
         if call is None:
             if find is not None and not self.brand_new and (found := await find()) is not None:
-                self.first_try = False
+                self.first_try, self.refusal = False, None
                 return found
+            if self.refusal is not None and not self.calls:
+                raise self.refusal
             key = hashlib.sha256(f"{self.key_seed}/{name}".encode()).hexdigest()[:32]
             call = self.calls[name] = Sent(payload=payload, key=key, first_at=time.time(), settles_at=0)
         call["answer"] = await self._see_through(

@@ -77,6 +77,9 @@ class Purse:
             self._reserved += each * count
         return count
 
+    async def release(self, credits: Decimal) -> None:
+        await self.keep_only(lambda: self._reserved - credits)
+
     async def keep_only(self, needed: Callable[[], Decimal]) -> None:
         """Give back what is reserved beyond what has been spent or may still be."""
         async with self._turn:

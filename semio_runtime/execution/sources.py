@@ -113,6 +113,7 @@ class Source:
             with context.redactor.watching(tuple):
                 page = await anext(pages, None)
             if page is None:
+                await context.purse.release(tally.price)
                 return
             tally.charged += 1
             tally.rows += len(page)

@@ -48,6 +48,8 @@ class Row:
     """The ledger's note that this row needed a person."""
     picks: tuple[str, ...] = ()
     """The ids that a person chose among several matches, latest first."""
+    retried: bool = False
+    """A person has looked, and says that the write did not happen."""
     people: str | None = None
     """Whom the row concerns, as a ledger entry has it."""
 
@@ -57,6 +59,8 @@ class Row:
     """Guards that passed before those writes, which may themselves have made them false."""
     doubts: frozenset[str] = frozenset()
     """Steps that an earlier run left with a call unanswered, and that this run has not taken up."""
+    stamped: dict[str, str] = field(default_factory=dict)
+    """By step, the id of a record that carries the row's stamp although the ledger does not know it."""
     resumed: bool = False
     """Its reads are those of an earlier run that was cut short."""
     reserved: bool = False

@@ -7,12 +7,13 @@ from typing import cast
 from semio_runtime.execution.binding import argument_sets, arguments, only, passed
 from semio_runtime.execution.call import Outputs
 from semio_runtime.execution.context import Context
-from semio_runtime.execution.gate import open_gate
+from semio_runtime.execution.gate import Checked, open_gate
 from semio_runtime.execution.judging import judge_miss, judge_reads
 from semio_runtime.execution.previews import WriteList
 from semio_runtime.execution.reading import Reader
 from semio_runtime.execution.rehearsing import Rehearser
 from semio_runtime.execution.state import Chunk, Miss, Row
+from semio_runtime.execution.surveying import Survey
 from semio_runtime.execution.writing import Writer
 from semio_runtime.model.errors import BadOutput, Forbidden, Held, Lost, SemioError, SetupError, StepError
 from semio_runtime.model.plans import Step
@@ -28,6 +29,7 @@ class Steps:
         self._context = context
         self._layout = context.layout
         self._rehearsing = listing is not None
+        self._checked: Checked = {}
         self._readers = {
             step.id: Reader(
                 context.call(step), context.tasks, context.concurrency(step), step.id not in self._layout.late
@@ -39,6 +41,8 @@ class Steps:
             step.id: Writer(context, step, approved) if listing is None else Rehearser(context, step, listing)
             for step in self._layout.writes
         }
+        lasting = [step for step in self._layout.writes if step.effect == "create" and context.job.key_names]
+        self._surveys = {step.id: Survey(context, step) for step in lasting if listing is None}
         self._slots = {s.id: asyncio.Semaphore(context.concurrency(s) * WRITERS_A_CALL) for s in self._layout.writes}
 
     async def run(self, step: Step, chunk: Chunk) -> None:
@@ -46,7 +50,9 @@ class Steps:
         if step.writes:
             async with chunk.gate:
                 if not chunk.gated:
-                    await open_gate(context, chunk.open_rows, rehearsing=self._rehearsing)
+                    await open_gate(context, chunk.open_rows, self._checked, rehearsing=self._rehearsing)
+                    for step_id, survey in self._surveys.items():
+                        await survey.mark([row for row in chunk.open_rows if step_id not in row.values])
                     chunk.gated = True
             context.allowance.count_failures(chunk)
         rows = [row for row in chunk.open_rows if step.id not in row.values]

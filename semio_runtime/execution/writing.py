@@ -13,6 +13,7 @@ from semio_runtime.execution.ensuring import Ensurer
 from semio_runtime.execution.previews import WriteList
 from semio_runtime.execution.rehearsing import fingerprint
 from semio_runtime.execution.state import Row
+from semio_runtime.execution.surveying import made_elsewhere
 from semio_runtime.model.base import Json, Record
 from semio_runtime.model.errors import Forbidden, Held
 from semio_runtime.model.ledger import Entry
@@ -69,8 +70,15 @@ class Writer:
         return outputs
 
     async def _ensure(self, ensurer: Ensurer, row: Row, entry: Entry, arguments: Record) -> Outputs:
+        def before_create() -> None:
+            # What an earlier run made cannot hang from a record that does not exist yet.
+            for step_id, record_id in row.stamped.items():
+                if self._step in self._context.layout.drawn_on[step_id]:
+                    raise made_elsewhere(record_id)
+            self._permit(row, [arguments], entry)
+
         try:
-            ensured = await ensurer.ensure(row, arguments, entry.target, lambda: self._permit(row, [arguments], entry))
+            ensured = await ensurer.ensure(row, arguments, entry.target, before_create)
         finally:
             if row.in_doubt:
                 self._context.allowance.spend(entry.key)
@@ -82,6 +90,8 @@ class Writer:
         parents = [b.step for b in self._step.inputs.values() if self._context.layout.is_late(b)]
         brand_new = self._step.effect == "create" and any(parent in row.fresh for parent in parents)
         record_id = self._record_id(sets[0]) if self._step.effect == "update" and len(sets) == 1 else None
+        stamp = self._context.identity.stamp(row, self._step)
+        refusal = made_elsewhere(row.stamped[self._step.id]) if self._step.id in row.stamped else None
         async with self._record_turn(record_id or entry.key):
             if record_id in self._changes and self._record_input:
                 # An earlier row changed this record after it was read.
@@ -89,9 +99,7 @@ class Writer:
             write = Attempt(self._context, row, entry, sets)
             row.doubts -= {self._step.id}
             try:
-                outputs = await write.run(
-                    self._call, self._context.identity.stamp(row, self._step), brand_new=brand_new
-                )
+                outputs = await write.run(self._call, stamp, brand_new=brand_new, refusal=refusal)
             finally:
                 if write.sent:
                     row.wrote = True

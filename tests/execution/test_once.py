@@ -86,6 +86,24 @@ def test_a_deleted_ledger_bills_nobody_again(billing, sandbox, vendor):
     assert audit(sandbox, vendor, [ROW]) == Audit()
 
 
+@pytest.mark.parametrize("vendor", ["stripe", "quickbooks"])
+def test_a_deleted_ledger_does_not_bill_another_customer_under_the_same_key(billing, sandbox, vendor):
+    semio = billing(vendor)
+    add_leads(sandbox, "known@example.com", LastName="Known")
+    add_leads(sandbox, "new@example.com", LastName="New")
+    known = invoice_inputs("known@example.com", "INV-2")
+    perform(semio, "invoice_lead", rows=[ROW, known])
+    sandbox.control.advance(TWO_DAYS)
+
+    semio = without_ledger(semio)
+    moved = [ROW | {"email": known["email"]}, known | {"email": "new@example.com"}]
+    assert outcomes(perform(semio, "invoice_lead", rows=moved)) == {"held": 2}
+    assert audit(sandbox, vendor, [ROW, known]) == Audit()
+
+    semio.resolve("INV-2", "retry")
+    assert [row.outcome for row in perform(semio, "invoice_lead", rows=moved).rows] == ["held", "done"]
+
+
 def test_a_missing_key_refuses_the_run(billing):
     semio = billing()
     perform(semio, "invoice_lead", ROW)

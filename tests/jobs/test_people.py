@@ -175,6 +175,14 @@ def test_an_email_that_is_taken_holds_the_change(workspace, sandbox, person):
     assert lead_emails(sandbox) == [EMAIL]
 
 
+def test_two_rows_cannot_take_one_email(workspace, sandbox):
+    add_leads(sandbox, "a@example.com", "b@example.com")
+    rows = [CHANGE | {"old": f"{name}@example.com", "reference": name} for name in "ab"]
+
+    assert outcomes(perform(workspace(), "change_email", rows=rows)) == {"done": 1, "held": 1}
+    assert lead_emails(sandbox) == ["b@example.com", "new@example.com"]
+
+
 def test_changing_an_email_that_nobody_has_fails(workspace):
     assert outcomes(perform(workspace(), "change_email", CHANGE)) == {"failed": 1}
 
