@@ -2,7 +2,8 @@
 
 DATA is a folder of Web Service Challenge problems (`*.json.gz`) with `optima.json`, `peers.py` and `oracle.py`.
 The peers run side by side with Semio, and need the dependency group `bench`. Without DATA only generated catalogs are
-measured. All times are CPU milliseconds, and leave out loading unless they say otherwise.
+measured. All times are CPU milliseconds. "load" is `Semio.open`, "first" the first call after it, and "warm" the median
+of several calls. The peers' times leave out their loading.
 """
 
 import argparse
@@ -19,7 +20,7 @@ import time
 from functools import partial
 from pathlib import Path
 
-from benchmarks.planning_catalogs import composition, dense_problem, type_id, vendors, write_workspace
+from benchmarks.planning_catalogs import composition, dense_problem, type_id, vendor_questions, vendors, write_workspace
 from semio_runtime import Semio
 from semio_runtime.model.errors import NoPlan
 
@@ -61,12 +62,11 @@ def apart(function, *arguments, seconds=None):
 
 
 def opened(problem, priced):
-    """A workspace with its planner loaded, and the problem's have and want."""
+    """An open workspace, the problem's have and want, and the time that opening took."""
     with tempfile.TemporaryDirectory() as root:
         write_workspace(root, composition(problem, priced))
-        semio = Semio.open(root)
-        assert semio.planner
-    return semio, {key: [type_id(name) for name in problem[key]] for key in ("have", "want")}
+        semio, loading, _ = timed(partial(Semio.open, root))
+    return semio, {key: [type_id(name) for name in problem[key]] for key in ("have", "want")}, loading
 
 
 def read(path):
@@ -81,18 +81,23 @@ def peer_times(data, path, peers):
 
 
 def least_cost(data, peers):
-    optima, ratios = json.loads((data / "optima.json").read_text()), []
-    heading("Least cost", "tools", "optimum", "first call", "median", *(name.split("-")[0] for name in peers), "ratio")
+    optima, ratios = json.loads((data / "optima.json").read_text()), {"first": [], "warm": []}
+    names = [name.split("-")[0] for name in peers]
+    heading("Least cost", "tools", "optimum", "load", "first", "warm", *names, "ratio, first", "ratio, warm")
     for path in sorted(data.glob("*.json.gz")):
         problem = read(path)
-        semio, goal = opened(problem, priced=False)
+        semio, goal, loading = opened(problem, priced=False)
         plan, first, median = timed(partial(semio.plan, **goal), 15)
         assert plan.optimal and plan.cost == optima[problem["name"]]["min_count"], problem["name"]
         theirs = peer_times(data, path, peers)
-        ratios.append(min(filter(None, theirs), default=60_000) / median)
-        shown = [each or "unfinished" for each in theirs]
-        row(problem["name"], len(problem["tools"]), int(plan.cost), first, median, *shown, ratios[-1])
-    print(f"Against the faster peer: geometric mean {statistics.geometric_mean(ratios):.1f}, least {min(ratios):.1f}")
+        faster = min(filter(None, theirs), default=60_000)
+        ratios["first"].append(faster / first)
+        ratios["warm"].append(faster / median)
+        shown = [*(each or "unfinished" for each in theirs), faster / first, faster / median]
+        row(problem["name"], len(problem["tools"]), int(plan.cost), loading, first, median, *shown)
+    for call, found in ratios.items():
+        mean = statistics.geometric_mean(found)
+        print(f"A {call} plan against the faster peer: geometric mean {mean:.1f}, least {min(found):.1f}")
 
 
 def oracle_frontier(data, path):
@@ -111,9 +116,9 @@ def oracle_frontier(data, path):
 
 
 def frontiers(data, patience):
-    heading("Price, latency", "points", "first call", "median", "oracle", "ratio")
+    heading("Price, latency", "points", "load", "first", "warm", "oracle", "ratio")
     for path in sorted(data.glob("*-qws.json.gz")):
-        semio, goal = opened(read(path), priced=True)
+        semio, goal, loading = opened(read(path), priced=True)
         plans, first, median = timed(partial(semio.frontier, **goal, objectives=["cost", "latency"]), 3)
         assert plans.complete, path.name
         compared = ["unfinished", ""]
@@ -121,20 +126,17 @@ def frontiers(data, patience):
             points, spent = answer
             assert points == [(plan.cost, plan.latency_ms) for plan in plans], path.name
             compared = [spent, spent / median]
-        row(path.name.split(".")[0], len(plans), first, median, *compared)
+        row(path.name.split(".")[0], len(plans), loading, first, median, *compared)
 
 
-def warm_figures(root):
-    def load():
-        semio = Semio.open(root)
-        assert semio.planner
-        return semio
-
-    semio, loading, _ = timed(load)
+def warm_figures(root, size):
+    semio, loading, _ = timed(partial(Semio.open, root))
     plans = [timed(partial(semio.plan, have=[have], want=[want]), 5) for have, want in QUESTIONS.values()]
     assert all(plan.optimal for plan, _, _ in plans)
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
-    return loading, megabytes, *(median for _, _, median in plans)
+    drawn = [timed(partial(semio.plan, have=[have], want=[want]))[1] for have, want in vendor_questions(size, 30)]
+    named = [median for _, _, median in plans]
+    return loading, megabytes, plans[0][1], *named, statistics.median(drawn), max(drawn)
 
 
 def cold_command(root):
@@ -147,11 +149,11 @@ def cold_command(root):
 
 
 def scale(sizes):
-    heading("Vendors' tools", "load", "MB", *QUESTIONS, "semio plan")
+    heading("Vendors' tools", "load", "MB", "first plan", *QUESTIONS, "30 at random", "slowest", "semio plan")
     for size in sizes:
         with tempfile.TemporaryDirectory() as root:
             write_workspace(root, vendors(size))
-            row(f"{size:,}", *apart(warm_figures, root), cold_command(root))
+            row(f"{size:,}", *apart(warm_figures, root, size), cold_command(root))
 
 
 def dense():
@@ -159,7 +161,7 @@ def dense():
     for size in (60, 120, 300, 1000):
         results = []
         for seed in range(6):
-            semio, goal = opened(dense_problem(size, seed), priced=True)
+            semio, goal, _ = opened(dense_problem(size, seed), priced=True)
             try:
                 results.append(timed(partial(semio.plan, **goal))[:2])
             except NoPlan:

@@ -5,6 +5,7 @@ import random
 from pathlib import Path
 
 ENTITIES = {"lead": "crm", "contact": "crm", "account": "crm", "customer": "billing"}
+RECORDS = ("person", "order", "ticket", "note", "file")
 TOOLS_PER_VENDOR = 25
 
 
@@ -67,10 +68,17 @@ def vendors(tools, seed=0):
     return {f"v{number}": _vendor(f"v{number}", rng) for number in range(tools // TOOLS_PER_VENDOR)}
 
 
+def vendor_questions(tools, count, seed=0):
+    """Pairs of a have and a want that `vendors(tools)` can answer."""
+    rng, names = random.Random(seed), [f"v{number}" for number in range(tools // TOOLS_PER_VENDOR)]
+    for _ in range(count):
+        have = rng.choice(["core.email@1", "crm.lead@1", f"{rng.choice(names)}.person_id@1"])
+        yield have, f"{rng.choice(names)}.{rng.choice(RECORDS)}@1"
+
+
 def _vendor(name, rng):
     entity, family = rng.choice(sorted(ENTITIES.items()))
     shared = f"{family}.{entity}@1"
-    records = ["person", "order", "ticket", "note", "file"]
     types, tools = [], []
 
     def tool(verb, inputs, output, effect="read", **more):
@@ -79,7 +87,7 @@ def _vendor(name, rng):
             {"tool": f"{name}.{verb}", "effect": effect, "inputs": inputs, "outputs": [output]} | figures | more
         )
 
-    for place, record in enumerate(records):
+    for place, record in enumerate(RECORDS):
         own, own_id = f"{name}.{record}@1", f"{name}.{record}_id@1"
         text = {field: {"type": "string"} for field in ("name", "status", "score")}
         types.append({"$id": own_id, "x_extends": "core.entity_ref@1"})
@@ -96,7 +104,7 @@ def _vendor(name, rng):
         brief = {"type": own, "provides": ["id", "email", "name"]}
         by_record = [{"name": record, "type": own, "fields": ["id"]}]
         if place:
-            parent = records[place - 1]
+            parent = RECORDS[place - 1]
             by_parent = [{"name": parent, "type": f"{name}.{parent}@1", "fields": ["id", "status"]}]
             tool(f"list_{record}s", by_parent, brief | {"mode": "many"})
         else:

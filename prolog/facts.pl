@@ -51,7 +51,8 @@ add_facts(Facts, []) :-
 %!  drop_facts(+W, -Reply) is det.
 
 drop_facts(W, []) :-
-    forall(workspace_fact(W, Fact), retractall(Fact)).
+    forall(workspace_fact(W, Fact), retractall(Fact)),
+    garbage_collect_clauses.
 
 %!  workspace_fact(+W, -Fact) is nondet.
 %

@@ -1,4 +1,4 @@
-:- module(planner, [load/2, proved_plans/6, best_plan/5, reachable/5]).
+:- module(planner, [load/2, work_ahead/2, proved_plans/6, best_plan/5, reachable/5]).
 
 /** <module> The best plans for a job
 
@@ -29,6 +29,11 @@ ambiguous_tool(Goal, Targets) or ambiguous_source(Goal, Input, Goals).
 
 load(W, []) :-
     build_index(W).
+
+%!  work_ahead(+W, -Reply) is det.
+
+work_ahead(W, []) :-
+    forall(action(W, Action, op(read(_, _), _, Values, _)), action_gifts(W, Action, Values, _)).
 
 %!  proved_plans(+W, +Job, +Policy, +Objectives:list, +Options, -Outcome) is det.
 %

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar, cast
 
 from semio_runtime import orchestration
 from semio_runtime.catalog import Workspace, find_root, load_workspace
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from semio_runtime.store import Store
     from semio_runtime.store.receipts import Receipts
 
+Name = TypeVar("Name", bound=str)
 Named: TypeAlias = str | Path | Job
 """A saved job's id, the path of a job's file, or a job that was built in code."""
 Runnable: TypeAlias = "Named | Plan | Certificate"
@@ -150,7 +151,7 @@ class Semio:
         objectives: Sequence[Objective] = ("cost", "latency", "risk"),
     ) -> Frontier:
         """Every plan that no other beats on all of the objectives."""
-        return self.planner.frontier(self.job(job, have=have, want=want), objectives)
+        return self.planner.frontier(self.job(job, have=have, want=want), _listed(objectives))
 
     def explain(self, plan: Plan) -> "Explanation":
         """Which step supplies each input, why it is there, and what the alternatives would cost."""
@@ -363,5 +364,5 @@ class Semio:
         return self.certify(job) if isinstance(job, str | Path | Job | Plan) else job
 
 
-def _listed(names: Iterable[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
+def _listed(names: Iterable[Name]) -> list[Name]:
+    return [cast(Name, names)] if isinstance(names, str) else list(names)

@@ -28,9 +28,9 @@ _LISTED: dict[str, type[Model]] = {"types": SemanticType, "tools": Tool, "adapte
 
 def load_catalog(root: Path, settings: Settings) -> Assembled:
     folders = find_folders(root)
+    if sum(len(file.text) for folder in folders for file in folder.files) < WORTH_KEEPING:
+        return assemble(collect(folders), settings, root)
     with _without_collection():
-        if sum(len(file.text) for folder in folders for file in folder.files) < WORTH_KEEPING:
-            return assemble(collect(folders), settings, root)
         digest = _digest(folders, settings)
         sources = {file.label: file for folder in folders for file in (*folder.files, *folder.python)}
         with suppress(OSError, ValueError, LookupError):
@@ -44,12 +44,19 @@ def load_catalog(root: Path, settings: Settings) -> Assembled:
 
 @contextmanager
 def _without_collection() -> Iterator[None]:
-    """Loading makes many objects and no garbage, so the collector would only scan them over and over."""
+    """Loading makes many objects that last, so the collector would only scan them over and over.
+
+    Freezing and thawing makes them old without a scan. That postpones the next full collection, so one comes first.
+    """
     enabled = gc.isenabled()
+    gc.collect()
     gc.disable()
     try:
         yield
     finally:
+        if not gc.get_freeze_count():  # What the program itself froze stays frozen.
+            gc.freeze()
+            gc.unfreeze()
         if enabled:
             gc.enable()
 

@@ -42,7 +42,7 @@ class Common(Output):
         from semio_runtime.api import Semio
 
         with self.aside():
-            return Semio.open(self.workspace) if self.workspace else Semio.find()
+            return Semio.open(self.workspace, lazy=True) if self.workspace else Semio.find(lazy=True)
 
 
 OUTPUT, COMMON = Output(), Common()

@@ -4,6 +4,7 @@ import itertools
 import weakref
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 
 from semio_runtime.model.base import Json
@@ -26,21 +27,23 @@ class Facts:
         self.catalog = catalog
         self.settings = settings
         self.key = next(_keys)
-        # The collector may run on Prolog's own thread, which cannot wait for itself: the next request does the freeing.
+        # The collector may run on Prolog's own thread, which cannot wait for itself, and no plan should pay for the
+        # freeing either. The next workspace does it, and takes over the room.
         weakref.finalize(self, _dropped.append, self.key)
+        _free_dropped()
         facts = _facts(self.key, catalog, settings)
         while batch := ",".join(itertools.islice(facts, _FACTS_PER_REQUEST)):
             engine.ask("facts", "add_facts", Term(f"[{batch}]"))
 
     def ask(self, module: str, predicate: str, *arguments: object) -> Json:
         """`engine.ask`, with this workspace's key as the first argument."""
-        while _dropped:
-            try:
-                key = _dropped.popleft()
-            except IndexError:  # Another thread took the last one.
-                break
-            engine.ask("facts", "drop_facts", key)
         return engine.ask(module, predicate, self.key, *arguments)
+
+
+def _free_dropped() -> None:
+    with suppress(IndexError):
+        while True:
+            engine.ask("facts", "drop_facts", _dropped.popleft())
 
 
 @lru_cache(maxsize=4096)

@@ -31,6 +31,11 @@ class Planner:
         self.facts.ask("planner", "load")
         self._writing_jobs = WritingJobs(self.facts)
 
+    def work_ahead(self) -> None:
+        """Work out for every tool what is otherwise worked out when a plan first reaches it."""
+        self.facts.ask("planner", "work_ahead")
+        self._writing_jobs.writers  # noqa: B018
+
     def plan(self, job: Job, prefer: Objective = "cost", runnable: bool = False) -> Plan:
         """The best plan. With `runnable`, only tools that can be run take part. Raises NoPlan."""
         plan = self._plans(job, [prefer], runnable)[0]

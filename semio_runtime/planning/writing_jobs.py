@@ -49,7 +49,7 @@ class WritingJobs:
         if job.id is not None or job.writes or job.each:
             return
         for name, goal in job.goals.items():
-            targets = [target for target in self._writers.get(goal.type, ()) if goal.at in (None, target[1])]
+            targets = [target for target in self.writers.get(goal.type, ()) if goal.at in (None, target[1])]
             if unreadable and targets and trial(self._facts, job.model_copy(update={"goals": {name: goal}}), _ANY_PLAN):
                 continue
             for tool, connection in sorted(targets, key=lambda target: target[1] not in near)[:_TOOLS_TRIED]:
@@ -58,7 +58,7 @@ class WritingJobs:
                     break
 
     @cached_property
-    def _writers(self) -> dict[str, list[tuple[Tool, str]]]:
+    def writers(self) -> dict[str, list[tuple[Tool, str]]]:
         """By each type that they give. An `ensure`, which cannot make a duplicate, comes before a `create`."""
         catalog, connections = self._facts.catalog, sorted(self._facts.settings.connections.items())
         makers = [tool for tool in catalog.tools.values() if tool.effect in ("create", "ensure") and not tool.action]
@@ -93,7 +93,7 @@ class WritingJobs:
         """A write that makes a record which `tool` takes, whole or by its id."""
         types = self._facts.catalog.types
         wanted = {taken.type for taken in tool.inputs if taken.required and not taken.from_job}
-        for type_id, writers in sorted(self._writers.items()):
+        for type_id, writers in sorted(self.writers.items()):
             key = types[type_id].properties.get("id")
             if type_id in wanted or (key and key.type in wanted):
                 for writer, place in writers:
@@ -108,7 +108,7 @@ class WritingJobs:
         names = {name for name, _, _ in writes}
         for name, type_id, tool in writes:
             goal: dict[str, Json] = {tool.effect: type_id, "at": connection}
-            rivals = [each for each, at in self._writers[type_id] if at == connection and each.effect == tool.effect]
+            rivals = [each for each, at in self.writers[type_id] if at == connection and each.effect == tool.effect]
             if len(rivals) > 1:
                 goal["tool"] = tool.name
             for taken in filter(self._is_set, tool.inputs):

@@ -71,13 +71,14 @@ def test_threads_and_coroutines_plan_over_several_workspaces_at_once():
     assert [plan.cost for plan in asyncio.run(gathered())] == list(range(8))
 
 
-def test_a_dropped_workspace_leaves_no_facts():
+def test_a_dropped_workspace_leaves_its_room_to_the_next():
     kept, dropped = one_tool(), one_tool()
     key = dropped.facts.key
     dropped.plan(JOB)
     assert facts_of(key) > 0
     del dropped
     gc.collect()
+    one_tool()
     assert kept.plan(JOB).cost == 1
     assert facts_of(key) == 0
 
