@@ -85,7 +85,22 @@ searched(best(Objective), Problem, Caps, Effort, Solved) :-
         ;   best(Objective, Problem, Caps, Half, Solved)
         )
     ).
-searched(frontier(Objectives), Problem, Caps, Effort, Solved) :-
+searched(frontier(Objectives), Problem, Caps, Effort, solved(All, Proof)) :-
+    trade_offs(Objectives, Problem, Caps, Effort, Plans, Proof),
+    (   Proof == exact
+    ->  All = Plans
+    ;   Little is Effort // 16,
+        maplist(corner(Problem, Caps, Little), Objectives, Corners),
+        (   Objectives = [_, _, _]
+        ->  Pairs = [[cost, latency], [cost, risk], [latency, risk]]
+        ;   Pairs = []
+        ),
+        Less is Effort * 2 // 3,
+        edges(Pairs, Problem, Caps, Less, Edges),
+        append([Plans, Edges|Corners], All)
+    ).
+
+trade_offs(Objectives, Problem, Caps, Effort, Plans, Proof) :-
     (   memberchk(cost, Objectives)
     ->  Leading = cost,
         among(risk, Objectives, Risky)
@@ -97,16 +112,19 @@ searched(frontier(Objectives), Problem, Caps, Effort, Solved) :-
     ;   Judged = []
     ),
     Method = method(sum, [Leading, detours], Timed, Judged, frontier(Timed, Risky)),
-    attempt(Method, Problem, Caps, Effort, Plans, Proof),
-    (   Proof == exact
-    ->  Solved = solved(Plans, exact)
-    ;   Little is Effort // 16,
-        maplist(corner(Problem, Caps, Little), Objectives, Corners),
-        append([Plans|Corners], All),
-        Solved = solved(All, Proof)
-    ).
+    attempt(Method, Problem, Caps, Effort, Plans, Proof).
 
-%   An unfinished frontier still shows its whole span: the best plan on each objective.
+%   An unfinished frontier has the plans that were reached, cheapest first, and still shows its whole span: the best
+%   plan on each objective and, for as long as these can be finished, the frontier of each two.
+
+edges([], _, _, _, []).
+edges([Pair|Pairs], Problem, Caps, Effort, All) :-
+    trade_offs(Pair, Problem, Caps, Effort, Plans, Proof),
+    (   Proof == exact
+    ->  append(Plans, Rest, All),
+        edges(Pairs, Problem, Caps, Effort, Rest)
+    ;   All = Plans
+    ).
 
 corner(Problem, Caps, Effort, Objective, Plans) :-
     searched(best(Objective), Problem, Caps, Effort, solved(Plans, _)).

@@ -112,6 +112,30 @@ def test_a_frontier_that_runs_out_says_so(tmp_path):
     assert not frontier.complete
 
 
+def test_a_frontier_of_three_that_runs_out_holds_those_of_two(tmp_path):
+    rng = random.Random(0)
+    tools = [
+        {"id": f"s{link}_{way}", "inputs": [f"t{link}"], "outputs": [f"t{link + 1}"]}
+        | {"price": rng.randint(1, 50), "latency_ms": rng.randint(1, 50), "failure": rng.randint(1, 50) / 1000}
+        for link in range(16)
+        for way in range(3)
+    ]
+    types = [{"id": f"t{link}", "parent": None} for link in range(17)]
+    problem = {"types": types, "tools": tools, "have": ["t0"], "want": ["t16"]}
+    planner, job = opened(tmp_path, composition(problem, priced=True)).planner, wanting(problem)
+
+    def points(*objectives):
+        policy = policy_term(planner.facts.settings, job)
+        options = [compound("effort", 3_000_000)]
+        _, _, plans, proof = planner.facts.ask("planner", "proved_plans", job_term(job), policy, objectives, options)
+        return {tuple(plan[4][1:3]) for plan in plans}, proof == "optimal"
+
+    (two, two_complete), (three, three_complete) = points("cost", "latency"), points("cost", "latency", "risk")
+    assert (two_complete, three_complete) == (True, False)
+    assert len(two) > 10
+    assert two <= three
+
+
 def test_file_order_never_changes_a_plan(tmp_path):
     problem = dense_problem(60, 2)
     for tool in problem["tools"]:
