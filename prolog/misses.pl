@@ -98,7 +98,10 @@ blocked(Supply, need(Type, Fields, Home, _), Unmet) :-
         sort(All, Wanted),
         Needs = [need(Source, Wanted, [], For)]
     ),
-    exclude(met(Supply), Needs, Unmet),
+    exclude(met(Supply), Needs, Repeated),
+    empty_assoc(None),
+    foldl(unseen, Repeated, Each, None, _),     % one value would meet two inputs that ask the same
+    append(Each, Unmet),
     Unmet \== [].
 
 %   In order of how much of the need is already there. Rank orders the misses of different needs.
@@ -169,8 +172,13 @@ miss(Supply, need(Type, _, Home, For), Rank, miss(Cause, Fix, Place)) :-
         bridge(W, Values, Type, Source, Anchor)
     ->  Rank = 4,
         Fix = "Add an adapter: {from: ~w, to: ~w, anchor: ~w}."-[type(Source), type(Type), Anchor]
-    ;   (   candidate(Supply, Type, giver(_, Kind, _, _, _)),
-            ( Kind = read(_) ; Kind = adapter(_) )
+    ;   (   candidate(Supply, Type, giver(_, Kind, Output, _, _)),
+            ( Kind = read(_) ; Kind = adapter(_) ),
+            (   has_trait(W, Type, identifier)
+            ;   item(Output, Given),        % an email is sooner typed in than taken from some record's key
+                item(Type, Wanted),
+                is_a(W, Given, Wanted)
+            )
         ->  Rank = 6
         ;   Rank = 5
         ),
@@ -220,6 +228,9 @@ unusable(write(Effect, Connection), Output, Home, [_|_], "by a write, which the 
     memberchk(Effect, [ensure, create]),
     memberchk(Home, [[], Connection]),
     Fix = "Add a goal such as {~w: ~w, at: ~w}."-[Effect, type(Output), Connection].
+unusable(write(update, Connection), _, Home, _, "by a write: its `effect` is `update` or is not stated"-[], Fix) :-
+    memberchk(Home, [[], Connection]),
+    Fix = "If it only reads, give it `effect: read`. Otherwise add a tool that reads it."-[].
 
 %   A record that can be had shares an anchor with Type: a field of the same name that is no id. Drafts come last.
 

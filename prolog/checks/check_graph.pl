@@ -72,7 +72,8 @@ earlier_goal(View, Name, Earlier) :-
 idle_problem(View, "Nothing uses what `~w` gives."-[Id]) :-
     view_node(View, Id, node(step(_, _, _, _, read, _, _, _, _, _, _), _, Used)),
     var(Used).
-idle_problem(View, "Nothing uses the input `~w`."-[Name]) :-
+idle_problem(View, "Nothing uses the input `~w`. ~w"-[Name, Fix]) :-
+    Fix = "Take it out of `inputs`, pass it on with `set`, or name a `tool` that takes it."-[],
     \+ view_job(View, id, []),
     view_job(View, inputs, Inputs),
     member(job_input(Name, _, _, _), Inputs),

@@ -163,7 +163,8 @@ def test_an_input_that_nothing_uses_is_found(plan, check):
     job = plan.job.model_dump()
     job["inputs"]["phone"] = "core.phone@1"
     assert check(plan.model_copy(update={"job": Job.model_validate(job)})) == {
-        "used": "Nothing uses the input `phone`."
+        "used": "Nothing uses the input `phone`. "
+        "Take it out of `inputs`, pass it on with `set`, or name a `tool` that takes it."
     }
 
 

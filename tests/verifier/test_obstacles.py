@@ -207,3 +207,17 @@ tools:
     found = obstacles(semio, have=["core.email@1", "core.phone@1"], want=["billing.invoice@1"])[0]
     plan = semio.plan(Job.model_validate(yaml.safe_load(found.fix.partition("\n")[2])))
     assert [step.tool for step in plan.steps] == ["acme.create_customer", "acme.create_invoice"]
+
+
+def test_a_tool_of_unclear_effect_is_named(contracts):
+    text = WHOLE.replace("get_score", "score_of")
+    [found] = obstacles(contracts(text), **WANT)
+    assert "acme.score_of gives that, but by a write" in found.cause
+    assert "give it `effect: read`" in found.fix
+    assert contracts(text.replace("score_of", "score_of\n    effect: read")).plan(**WANT)
+
+
+def test_two_inputs_of_one_type_are_one_lack(contracts):
+    text = WHOLE.replace("type: core.email@1}]", "type: core.email@1}, {name: other, type: core.email@1}]")
+    [found] = obstacles(contracts(text), want=["acme.score@1"])
+    assert found.cause.startswith("acme.find_lead needs core.email@1")
