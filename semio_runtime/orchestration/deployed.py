@@ -1,5 +1,6 @@
 """The flow that a deployment runs, under `semio serve` or on a worker."""
 
+import time
 from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import partial
@@ -29,6 +30,8 @@ from semio_runtime.orchestration.pins import AD_HOC, Origin, pinned
 from semio_runtime.orchestration.stepping import Ending, safe
 from semio_runtime.planning import Planner
 
+_WORKER_CANCELS_SECONDS = 15
+
 
 def deployed_flow(run_id: UUID | str, root: Path | None = None) -> Flow[..., Any]:
     """The flow for one run. Without `root` it is on a worker, and takes the workspace from the store.
@@ -46,6 +49,10 @@ def deployed_flow(run_id: UUID | str, root: Path | None = None) -> Flow[..., Any
                 ending = _perform(deployment, root, stack)
             except Exception as error:
                 ending = Ending(error=safe(error))
+        if ending.cancelled and root is None:
+            # Let the worker end this process and mark the run. Marked here first, it could be retried at once, and
+            # the worker would then take this process's end for the retry's crash.
+            time.sleep(_WORKER_CANCELS_SECONDS)
         if ending.error:
             get_run_logger().error("%s", ending.error)
         return ending.state().model_copy(update={"data": None})

@@ -25,8 +25,8 @@ def wait_for_artifacts() -> None:
 class RunPage:
     """Artifacts are drawn up and sent in order on another thread, while the steps run. Losing one fails no run.
 
-    Given `returned`, the last ones wait for that event and nobody waits for them, as nobody does for Prefect's logs:
-    they take as long as all of a small run's steps.
+    Given `returned`, a short run's artifacts and a long run's last ones wait for that event, and nobody waits for them,
+    as nobody does for Prefect's logs: they take as long as all of a small run's steps.
     """
 
     def __init__(self, run_id: UUID, job: str, returned: threading.Event | None = None) -> None:
@@ -41,6 +41,8 @@ class RunPage:
         self._shown: tuple[int, int | None] | None = None
         self._unreachable = False
         self.cancelled = False
+        if returned:
+            self._sender.submit(returned.wait, _TICK_SECONDS)
 
     def add(self, name: str, description: str, markdown: Callable[[], str]) -> None:
         self._send(name, lambda: self._create(name, "markdown", description, markdown()))

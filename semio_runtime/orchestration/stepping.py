@@ -202,8 +202,8 @@ logging.getLogger("prefect.task_runs").addFilter(_is_news)
 
 
 def _report(run: Run, result: Result, page: RunPage) -> None:
-    troubled = (row for row in result.rows if row.outcome not in FINISHED and not result.preview)
-    for row in islice(troubled, _LOGGED_ROWS):
+    troubled = (row for row in result.rows if row.outcome not in FINISHED)
+    for row in islice(troubled, 0 if result.preview or result.receipt.status == "cancelled" else _LOGGED_ROWS):
         get_run_logger().warning("Row %d, %s: %s", row.number, row.outcome, row.reason)
     if preview := result.preview:
         page.add("preview", "The writes to come, masked", lambda: pages.preview_page(preview))

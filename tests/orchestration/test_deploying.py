@@ -301,5 +301,5 @@ def test_cancel_and_retry_of_a_split_job_cover_its_parts(shared, api, new_rows, 
 
         sandbox.control.latency(0)
         api.retry(run)
-        assert api.wait(run)["type"] == "COMPLETED"
+        assert (state := api.wait(run))["type"] == "COMPLETED", state["message"]
     assert audit(sandbox, "stripe", rows) == Audit()

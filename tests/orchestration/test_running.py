@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from semio_runtime.model.errors import InputError, SemioError
+from semio_runtime.model.errors import InputError, SemioError, SetupError
 from semio_runtime.orchestration import Unfinished
 from tests.support.audit import Audit, audit
 from tests.support.prefect_api import PrefectApi, eventually, files_holding
@@ -208,6 +208,7 @@ def test_a_credential_can_be_a_secret_block(workspace, api, new_rows):
     from prefect.blocks.system import Secret
 
     semio, [row] = workspace(connections={"stripe": {"token": {"block": "stripe-token"}}}), new_rows()
-    assert "no Secret block named stripe-token" in semio.run("invoice_lead", inputs=row).rows[0].reason
+    with pytest.raises(SetupError, match="no Secret block named stripe-token"):
+        semio.run("invoice_lead", inputs=row)
     Secret(value="sandbox").save("stripe-token")
     assert semio.run("invoice_lead", inputs=row).ok
