@@ -13,7 +13,7 @@ VENDORS = ("salesforce", "hubspot", "stripe", "quickbooks")
 def make_workspace(
     root, url, *, vendors=VENDORS, jobs=None, policy=None, connections=None, connectors=None, **settings
 ):
-    """`jobs` and `connectors` map a path in their folder to YAML text. `connections` adds to, or amends, the vendors'."""
+    """`jobs` and `connectors` map a path in their folder to YAML text. `connections` amends the default ones."""
     from semio_runtime import Semio
 
     configured = {
