@@ -86,18 +86,36 @@ searched(best(Objective), Problem, Caps, Effort, Solved) :-
         )
     ).
 searched(frontier(Objectives), Problem, Caps, Effort, solved(All, Proof)) :-
-    trade_offs(Objectives, Problem, Caps, Effort, Plans, Proof),
+    Little is Effort // 16,
+    (   Objectives = [_, _, _]
+    ->  trade_offs(Objectives, Problem, Caps, Little, Early, Glimpse),
+        all_three(Glimpse, Early, Problem, Caps, Effort, Plans, Proof)
+    ;   trade_offs(Objectives, Problem, Caps, Effort, Plans, Proof)
+    ),
     (   Proof == exact
     ->  All = Plans
-    ;   Little is Effort // 16,
-        maplist(corner(Problem, Caps, Little), Objectives, Corners),
-        (   Objectives = [_, _, _]
-        ->  Pairs = [[cost, latency], [cost, risk], [latency, risk]]
-        ;   Pairs = []
-        ),
-        Less is Effort * 2 // 3,
-        edges(Pairs, Problem, Caps, Less, Edges),
-        append([Plans, Edges|Corners], All)
+    ;   maplist(corner(Problem, Caps, Little), Objectives, Corners),
+        append([Plans|Corners], All)
+    ).
+
+%   Three objectives are worth the whole effort only if two can be finished. Should they still not be, the frontiers of
+%   each two stand in for what is missing.
+
+all_three(exact, Plans, _, _, _, Plans, exact).
+all_three(bound(Least), Early, Problem, Caps, Effort, All, Proof) :-
+    Less is Effort * 2 // 3,
+    trade_offs([cost, latency], Problem, Caps, Less, Edge, Finished),
+    (   Finished == exact
+    ->  trade_offs([cost, latency, risk], Problem, Caps, Effort, Plans, Proof),
+        (   Proof == exact
+        ->  All = Plans
+        ;   Third is Effort // 3,
+            trade_offs([cost, risk], Problem, Caps, Third, Second, _),
+            trade_offs([latency, risk], Problem, Caps, Third, Last, _),
+            append([Plans, Edge, Second, Last], All)
+        )
+    ;   append(Early, Edge, All),
+        Proof = bound(Least)
     ).
 
 trade_offs(Objectives, Problem, Caps, Effort, Plans, Proof) :-
@@ -114,17 +132,7 @@ trade_offs(Objectives, Problem, Caps, Effort, Plans, Proof) :-
     Method = method(sum, [Leading, detours], Timed, Judged, frontier(Timed, Risky)),
     attempt(Method, Problem, Caps, Effort, Plans, Proof).
 
-%   An unfinished frontier has the plans that were reached, cheapest first, and still shows its whole span: the best
-%   plan on each objective and, for as long as these can be finished, the frontier of each two.
-
-edges([], _, _, _, []).
-edges([Pair|Pairs], Problem, Caps, Effort, All) :-
-    trade_offs(Pair, Problem, Caps, Effort, Plans, Proof),
-    (   Proof == exact
-    ->  append(Plans, Rest, All),
-        edges(Pairs, Problem, Caps, Effort, Rest)
-    ;   All = Plans
-    ).
+%   An unfinished frontier still shows its whole span: the best plan on each objective.
 
 corner(Problem, Caps, Effort, Objective, Plans) :-
     searched(best(Objective), Problem, Caps, Effort, solved(Plans, _)).
