@@ -8,6 +8,7 @@ Whatever users wrote is among the arguments, which are read and never called.
 
 :- set_prolog_gc_thread(false).         % a forked process would wait for a collector that it does not have
 :- set_prolog_flag(optimise, true).
+:- set_prolog_flag(stack_limit, 2_147_483_648).  % a plan may have to weigh most of 100,000 tools
 
 %!  exchange(+Request:string, -Reply:string) is det.
 %
@@ -35,6 +36,7 @@ answer(Request, ["ok", Json]) :-
     call(Module:Goal, Result),
     json(Result, Json).
 
+trouble(error(resource_error(_), _), ["error", "it ran out of memory"]) :- !.
 trouble(Error, ["error", Message]) :-
     format(string(Message), "~W", [Error, [quoted(true), max_depth(10)]]).
 

@@ -60,6 +60,12 @@ def test_a_prolog_error_is_a_semio_error_and_the_engine_goes_on():
     assert engine.ask("bridge", "succ", 1) == 2
 
 
+def test_running_out_of_memory_is_said_in_a_few_words():
+    with pytest.raises(SemioError, match=r": it ran out of memory$"):
+        engine.ask("bridge", "findall", 1, Term("functor(_, wide, 2000000000)"))
+    assert engine.ask("bridge", "succ", 1) == 2
+
+
 def test_threads_and_coroutines_plan_over_several_workspaces_at_once():
     planners = [one_tool(cost=cost) for cost in range(8)]
 
