@@ -27,7 +27,8 @@ FAULT_RATE = 0.01
 TIMEOUT_S = 2
 TWO_DAYS = 2 * 86_400
 FINAL_RUNS = 3
-WRITES_A_ROW = {"stripe": 3, "quickbooks": 1}
+POLL_S = 0.05
+KINDS = {"stripe": ("customer", "invoice"), "quickbooks": ("Customer", "Invoice")}
 OAUTH = {"token": None, "client_id": {"value": "sandbox"}, "client_secret": {"value": "sandbox"}}
 
 
@@ -55,12 +56,13 @@ def soak(
             return subprocess.Popen([*system, str(file)], stdout=log, stderr=log)
 
     for number in range(rounds):
-        share = chance.uniform(0.5, 1.5) / rounds
-        calls = control.counts(vendor).requests + share * count * (WRITES_A_ROW[vendor] + 2)
+        # The first kill comes among the customers and the others among the invoices, in whatever order a system works.
+        kind = KINDS[vendor][number > 0]
+        mark = control.size(vendor, kind) + chance.uniform(0.3, 1) * count / rounds
         runs = [start(f"{number}-{twin}") for twin in range(1 + number % 2)]
-        while any(run.poll() is None for run in runs) and control.counts(vendor).requests < calls:
-            time.sleep(0.01)
-            if chance.random() < 0.01:
+        while any(run.poll() is None for run in runs) and control.size(vendor, kind) < mark:
+            time.sleep(POLL_S)
+            if chance.random() < POLL_S:
                 control.expire_tokens()
         for run in runs:
             run.kill()
@@ -89,7 +91,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--systems", nargs="+", default=["semio", "mapped"], choices=["semio", "mapped"])
-    parser.add_argument("--vendors", nargs="+", default=list(WRITES_A_ROW), choices=list(WRITES_A_ROW))
+    parser.add_argument("--vendors", nargs="+", default=list(KINDS), choices=list(KINDS))
     options = parser.parse_args()
     with sandbox_process() as control:
         for vendor in options.vendors:

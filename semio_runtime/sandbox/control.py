@@ -78,6 +78,10 @@ class Control:
         """Every record of a kind, oldest first, with fractions as Decimals."""
         return list(self._send("records", vendor=vendor, kind=kind))
 
+    def size(self, vendor: str, kind: str) -> int:
+        """How many records of a kind there are."""
+        return int(self._send("size", vendor=vendor, kind=kind))
+
     def define_field(self, vendor: str, kind: str, name: str, **options: Any) -> None:
         """Add a custom field, as an administrator would."""
         self._send("define_field", vendor=vendor, kind=kind, name=name, options=options)

@@ -170,6 +170,9 @@ class World:
     def records(self, vendor: str, kind: str) -> list[Record]:
         return list(self._stand_in(vendor).records(kind))
 
+    def size(self, vendor: str, kind: str) -> int:
+        return sum(1 for _ in self._stand_in(vendor).records(kind))
+
 
 _COMMANDS = {name for name in vars(World) if not name.startswith("_")} - {"exchange"}
 
