@@ -34,7 +34,7 @@ from prefect import flow, task, unmapped
 from prefect.cache_policies import NO_CACHE
 from prefect.task_runners import ThreadPoolTaskRunner
 
-CONCURRENCY = 32
+CONCURRENCY = 64
 TIMEOUT_SECONDS = 10
 RETRY_DELAYS = [0.5, 1.0, 2.0, 4.0, 8.0]
 

@@ -6,7 +6,7 @@ connector:
   prefix: /v1
   auth: {kind: bearer}
   headers: {Stripe-Version: 2026-12-16.endive}
-  concurrency: 40
+  concurrency: 64
   limits:
     - {calls: 100}
     - {calls: 25, environment: test}

@@ -12,6 +12,7 @@ from semio_runtime.model.receipts import Receipt
 from semio_runtime.store import Store
 
 _FIRST_WAIT_S, _LONGEST_WAIT_S = 0.02, 0.5
+_CROWD, _GATHER_S = 48, 0.01
 
 
 class Turns:
@@ -19,6 +20,9 @@ class Turns:
 
     def __init__(self) -> None:
         self._locks: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
+
+    def __len__(self) -> int:
+        return len(self._locks)
 
     def __call__(self, key: Hashable) -> asyncio.Lock:
         return self._locks.setdefault(key, asyncio.Lock())
@@ -103,8 +107,9 @@ class Claims:
             except Exception as error:
                 batch.error = error
             batch.ended.set()
-            # The rows just woken add their next entries before another transaction starts.
-            await asyncio.sleep(0)
+            # The rows just woken add their next entries first. A crowd is worth a wait: most of a transaction's cost is
+            # the same however few entries it has.
+            await asyncio.sleep(_GATHER_S if len(self._turn) >= _CROWD else 0)
         self._committer = None
 
     def _write(self, batch: _Batch, receipt: Receipt) -> None:
