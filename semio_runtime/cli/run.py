@@ -87,7 +87,7 @@ def run(
     summary = {
         "ok": result.ok,
         "counts": {outcome: result.counts.get(outcome, 0) for outcome in OUTCOMES},
-        "rows": result.rows,
+        "rows": iter(result.rows),
         "receipt": result.receipt,
         "preview": result.preview,
         "notes": result.notes,

@@ -1,6 +1,7 @@
 """One pass of all a run's rows through its plan: in earnest, or as a rehearsal that only lists the writes."""
 
 import asyncio
+from collections import Counter
 from collections.abc import AsyncIterator
 from decimal import Decimal
 
@@ -9,6 +10,7 @@ from semio_runtime.execution.admission import Admission
 from semio_runtime.execution.cases import keep_cases
 from semio_runtime.execution.context import Context
 from semio_runtime.execution.judging import judge_inputs, judge_reads
+from semio_runtime.execution.packing import PackedRows
 from semio_runtime.execution.people import forget
 from semio_runtime.execution.previews import WriteList
 from semio_runtime.execution.reporting import results
@@ -17,7 +19,7 @@ from semio_runtime.execution.state import Chunk, Miss, Row
 from semio_runtime.execution.stepping import Steps
 from semio_runtime.model.errors import Forbidden, StepError
 from semio_runtime.model.jobs import ROW
-from semio_runtime.model.receipts import FINISHED
+from semio_runtime.model.receipts import FINISHED, Outcome
 from semio_runtime.model.results import RowResult
 
 WOULD_WRITE = "preview: it would be written"
@@ -36,7 +38,8 @@ class Pass:
         self._admission = Admission(context)
         self._price = context.order.quote.row(context.layout, rehearsing=rehearsing)
         self._unfinished: dict[int, Chunk] = {}
-        self.rows: list[RowResult] = []
+        self.rows = PackedRows()
+        self.counts: Counter[Outcome] = Counter()
         self.sample: list[RowResult] = []
         self.chunks = self._chunks()
         """The chunks that have work in them. Any other is finished on the way."""
@@ -82,7 +85,8 @@ class Pass:
                 done = (key for step, key in row.entry_keys.items() if step in row.entries and step in row.values)
                 self.listed.needless.update(done)
             reported = results(context, row, reveal=context.order.reveal)
-            self.rows += reported
+            self.rows.extend(reported)
+            self.counts.update(each.outcome for each in reported)
             if len(self.sample) < SAMPLE:
                 self.sample += results(context, row, reveal=False) if context.order.reveal else reported
         context.allowance.count_failures(chunk)

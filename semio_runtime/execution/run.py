@@ -5,7 +5,7 @@ import contextlib
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterable, Iterator
 from concurrent.futures import wait
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -14,6 +14,7 @@ from typing import Any, Self, TypeVar
 
 from semio_runtime.execution.context import Context
 from semio_runtime.execution.order import Order
+from semio_runtime.execution.packing import PackedRows
 from semio_runtime.execution.passes import WOULD_WRITE, Pass
 from semio_runtime.execution.previews import EXPIRES_HOURS, WriteList, save_preview
 from semio_runtime.execution.state import Chunk
@@ -169,7 +170,7 @@ class Run:
         return future.result()
 
     def _count(self) -> None:
-        self._context.books.counts.update(row.outcome for row in self._pass.rows[self._counted :])
+        self._context.books.counts = self._pass.counts.copy()
         self._counted = len(self._pass.rows)
 
     def _report(self, step: StepReport | None = None) -> None:
@@ -181,16 +182,17 @@ class Run:
             return ()
         return tuple(dict.fromkeys(rule for approval in self._approvals for rule in listed.rules_met(approval)))
 
-    def _awaiting_approval(self, rows: list[RowResult]) -> list[RowResult]:
+    def _awaiting_approval(self, rows: Iterable[RowResult]) -> Iterable[RowResult]:
         if self._order.preview or self._pass.listed is None:
             return rows
         outcome: Outcome = "held" if self._needs_approval() else "failed"
         reason = "waits for approval" if outcome == "held" else "not written"
-        return [replace(row, outcome=outcome, reason=reason) if row.reason == WOULD_WRITE else row for row in rows]
+        return (replace(row, outcome=outcome, reason=reason) if row.reason == WOULD_WRITE else row for row in rows)
 
     def _close(self, broken: bool) -> None:
         context = self._context
-        rows = sorted(self._awaiting_approval(self._pass.rows), key=lambda row: row.number)
+        found = self._pass.rows
+        rows = (found if self._pass.listed is None else PackedRows(self._awaiting_approval(found))).in_order()
         context.books.counts = Counter(row.outcome for row in rows)
         complete = not (broken or self._pass.broken or context.halted)
         status: Status = "completed" if complete and context.books.counts.keys() <= FINISHED else "failed"

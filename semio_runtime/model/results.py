@@ -1,5 +1,6 @@
 """What a run gives back. Personal values are masked unless the caller asked to reveal them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
@@ -54,7 +55,7 @@ class Preview(Model):
 @dataclass(frozen=True, slots=True)
 class Result:
     counts: dict[Outcome, int]
-    rows: list[RowResult]
+    rows: Sequence[RowResult]
     receipt: Receipt
     preview: Preview | None = None
     notes: tuple[str, ...] = ()
