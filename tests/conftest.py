@@ -1,3 +1,4 @@
+import logging
 import os
 
 import pytest
@@ -7,6 +8,15 @@ from tests.support.workspaces import make_workspace
 pytest_plugins = ["tests.support.prefect_server"]
 
 os.environ.pop("SEMIO_KEY", None)
+
+
+@pytest.fixture(autouse=True)
+def no_stale_log_handlers():
+    """Prefect's console handler keeps the captured stream of the test that first imported it, which is then closed."""
+    root = logging.getLogger()
+    for handler in list(root.handlers):
+        if getattr(getattr(handler, "stream", None), "closed", False):
+            root.removeHandler(handler)
 
 
 @pytest.fixture(scope="session")

@@ -88,7 +88,9 @@ def test_scrubbing_knows_personal_fields_and_credentials_only(redactor):
     assert scrubbed == f"00Q1 at Kiln: {FILLER}, {FILLER}; Bearer {FILLER}; Basic {FILLER}"
 
 
-def test_watching_covers_a_tools_logs_and_prints_but_not_other_code(redactor, capsys, caplog):
+def test_watching_covers_a_tools_logs_and_prints_but_not_other_code(redactor, capsys, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger(), "handlers", [caplog.handler])
+
     def tool():
         print("Hello Oka", end="", flush=True)
         print("for")

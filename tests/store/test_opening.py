@@ -83,8 +83,9 @@ def test_a_store_of_each_earlier_release_opens(tmp_path, dump):
 
 
 def test_a_locked_postgres_store_is_a_plain_error(tmp_path, postgres, monkeypatch):
-    monkeypatch.setattr(database, "WAIT_S", 1)
     url = postgres.new_database()
+    Store.open(tmp_path, url).close()  # Making the tables may take longer than the short wait allows.
+    monkeypatch.setattr(database, "WAIT_S", 2)
     with Store.open(tmp_path, url) as store, psycopg.connect(url) as other:
         other.execute("LOCK TABLE semio_runs")
         with pytest.raises(SetupError, match="Another program is holding it"):
