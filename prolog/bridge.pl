@@ -12,7 +12,7 @@ Whatever users wrote is among the arguments, which are read and never called.
 
 %   Budgets count inferences. If a predicate were loaded on demand, the first question to call it would pay for that.
 
-:- forall(member(Library, [apply, assoc, lists, ordsets, pairs]), user:use_module(library(Library))).
+:- forall(member(Library, [apply, assoc, lists, option, ordsets, pairs]), user:use_module(library(Library))).
 :- forall(member(Library, [apply, assoc, lists]), predicate_property(Library:must_be(_, _), defined)).
 
 %!  exchange(+Request:string, -Reply:string) is det.

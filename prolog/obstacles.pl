@@ -27,10 +27,7 @@ is a name, or impossible(Goal, Lack), where Lack is `wording` or as misses.pl ha
 %   job could be misread once policy were out of the way.
 
 obstacles(W, Job, Policy, Options, Failure, Obstacles) :-
-    (   memberchk(allowance(Units), Options)
-    ->  true
-    ;   default_allowance(Units)
-    ),
+    allowance_option(Options, Units),
     catch(with_allowance(Units, diagnosis(Failure, case(W, Job, Policy, Options), Found)),
           too_large,
           unexplained(Found)),

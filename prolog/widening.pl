@@ -20,17 +20,14 @@ An Ask is ask(Task, Objectives, Caps, Effort); task.pl has the shape of a Task.
 :- use_module(search/solving).
 :- use_module(search/vectors).
 
-default_effort(30_000_000).
-first_look(700).
-
 %!  plans(+W, +Job, +Policy, +Objectives:list, +Options, -Outcome) is det.
 %
 %   Outcome is found(Plans, Proof) or a failure; planner.pl describes these and the options.
 
 plans(W, Job, Policy, Objectives, Options, Outcome) :-
-    setting(effort, Options, default_effort, Effort),
-    setting(allowance, Options, default_allowance, Allowance),
-    setting(first_look, Options, first_look, Size),
+    option(effort(Effort), Options, 30_000_000),
+    option(first_look(Size), Options, 700),
+    allowance_option(Options, Allowance),
     policy_caps(Policy, Caps),
     catch(( prepare_job(W, Job, Policy, Options, Task),
             Glance is Size // 6,
@@ -45,13 +42,6 @@ plans(W, Job, Policy, Objectives, Options, Outcome) :-
         Little is Effort // 16,
         corners(W, Job, Policy, Objectives, [allowance(Less), effort(Little)|Options], Outcome)
     ;   Outcome = Found
-    ).
-
-setting(Name, Options, Default, Value) :-
-    Option =.. [Name, Value],
-    (   memberchk(Option, Options)
-    ->  true
-    ;   call(Default, Value)
     ).
 
 %   A frontier needs the whole graph, but the best plan on one objective may not.

@@ -1,4 +1,4 @@
-:- module(allowance, [with_allowance/2, default_allowance/1, pay/1, answered/1, metered/1, searching/3]).
+:- module(allowance, [with_allowance/2, allowance_option/2, pay/1, answered/1, metered/1, searching/3]).
 
 /** <module> How much one question may do outside the search
 
@@ -11,9 +11,10 @@ Work that the allowance does not cover throws `too_large`. Outside with_allowanc
 
 :- meta_predicate with_allowance(+, 0), metered(0), searching(+, -, 0).
 
-%!  default_allowance(-Units) is det.
+%!  allowance_option(+Options, -Units) is det.
 
-default_allowance(8_000_000).
+allowance_option(Options, Units) :-
+    option(allowance(Units), Options, 8_000_000).
 
 %!  with_allowance(+Units, :Goal) is semidet.
 %
