@@ -217,7 +217,9 @@ class Assembly:
             "toolbox": self._toolbox,
             "earlier": gate.earlier[step.id],
             "permit": permit,
-            "sender": Sender(step, caller, gate.makers[step.id], permit, self.claims, self._presenter.scrub),
+            "sender": Sender(
+                step, self._layout.job, caller, gate.makers[step.id], permit, self.claims, self._presenter.scrub
+            ),
             "claims": self.claims,
             "store": store,
             "tally": self.books.tallies[step.id],

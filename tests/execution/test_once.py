@@ -182,7 +182,8 @@ def test_a_renamed_job_does_not_issue_again_what_was_undone(workspace, sandbox):
     semio = workspace(jobs={"renamed": renamed}, policy={"destructive": True})
     perform(semio, "undo_invoices", {"receipt": perform(semio, "invoice_lead", ROW).receipt.id})
 
-    assert "was undone" in perform(semio, "renamed", ROW).rows[0].reason
+    reason = perform(semio, "renamed", ROW).rows[0].reason
+    assert reason.endswith(f"was undone; to issue it again, {semio.workspace.job('renamed').how_to_reissue}")
     assert outcomes(perform(semio, "renamed", ROW | {"amount": "7"})) == {"done": 1}
     assert [invoice["status"] for invoice in sandbox.control.records("stripe", "invoice")] == ["void", "open"]
 

@@ -13,6 +13,7 @@ from semio_runtime.execution.writes.money import GIVEN_BACK, SUBSCRIPTION
 from semio_runtime.model.base import Json, Record
 from semio_runtime.model.changes import NO_CURRENCY, Change, Money
 from semio_runtime.model.guards import ordered
+from semio_runtime.model.jobs import Job
 from semio_runtime.model.types import AMOUNT, PHONE, TIMESTAMP, UNDONE_STATUSES, SemanticType
 from semio_runtime.sdk import Implementation
 
@@ -54,7 +55,7 @@ class Comparison:
         status = record.get("status") if self._type.family == "billing" else None
         return "undone" if status in UNDONE_STATUSES else "unfinished" if status == "draft" else "made"
 
-    def mismatch(self, change: Change, outputs: Outputs) -> str | None:
+    def mismatch(self, change: Change, outputs: Outputs, job: Job) -> str | None:
         """Say how the record differs from the Change. Only values that are not personal are quoted."""
         record = record_in(outputs)
         # An answer that holds only the id says nothing of the fields.
@@ -62,7 +63,7 @@ class Comparison:
             return None
         name = f"{change.connection} shows {record.get('id', 'the record')}"
         if change.effect == "create" and self.standing(record) == "undone":
-            return f"{name} as {record['status']}; to issue it again, give the row a new revision or key"
+            return f"{name} as {record['status']}; to issue it again, {job.how_to_reissue}"
         if change.effect == "create" and self._tool.bound and self.standing(record) == "unfinished":
             return f"{name} {LEFT_A_DRAFT}"
         is_voiding = self._tool.bound and change.action in ("void", "undo")

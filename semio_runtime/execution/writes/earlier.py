@@ -40,7 +40,7 @@ class EarlierWrites:
         self._identity = identity
         self._claims = claims
         self._store = store
-        self._revision = job.revision
+        self._job = job
         self._type = job.goals[str(step.goal)].type
         self._creates = step.effect == "create"
         self._stamps = StampIndex(caller, store)
@@ -76,7 +76,7 @@ class EarlierWrites:
         intent = row.intents[self._step.id]
         if intent.known_exactly or not entries or not (relatives := self._relatives(row, new, entries)):
             return None
-        return judge(intent.changes[0], relatives, retried=row.past.retried)
+        return judge(intent.changes[0], relatives, self._job, retried=row.past.retried)
 
     async def made_twice(self, rows: list[Row]) -> dict[int, list[str]]:
         """After a create: for each row whose stamp is now on several records, their ids, by its place in `rows`."""
@@ -124,7 +124,7 @@ class EarlierWrites:
                     f"{relative.name} already carries this key's stamp, but has other values{sums(relative, change)}"
                 )
             if found.standing == "undone" or (found.standing == "made" and has_mark):
-                intent.made = judge(change, [relative], retried=False)
+                intent.made = judge(change, [relative], self._job, retried=False)
                 return True
         # Not even `retry` makes a second record beside a finished one that has this very stamp.
         if found.standing == "made" or not row.past.retried:
@@ -155,7 +155,7 @@ class EarlierWrites:
         if not intent.known_exactly and entries:
             entries = [each for each in entries if each.owner != self._claims.owner]
             relatives += self._relatives(row, self.entry(row, change.account), entries)
-        made = judge(change, relatives, retried=row.past.retried)
+        made = judge(change, relatives, self._job, retried=row.past.retried)
         if made is not None and intent.known_exactly:
             raise Held(f"this write is half made, and {record_in(made).get('id')} has been made for the same key since")
         intent.made = made
@@ -168,7 +168,7 @@ class EarlierWrites:
                     intent.repeats = True
                     return
                 relative = Relative(f"row {met[1]}", "planned", other_revision=likeness.other_revision)
-                judge(intent.changes[0], [relative], retried=row.past.retried)
+                judge(intent.changes[0], [relative], self._job, retried=row.past.retried)
         self._met.setdefault(intent.marks[0].loose, (intent.marks[0], row.numbers[0]))
 
     def _relatives(self, row: Row, new: Entry, entries: Iterable[Entry]) -> list[Relative]:
@@ -241,7 +241,7 @@ class EarlierWrites:
                 await asyncio.to_thread(self._store.ledger.replace, write.entry)
 
     def _is_revised(self, row: Row) -> bool:
-        return row.inputs.get(self._revision or "") is not None
+        return row.inputs.get(self._job.revision or "") is not None
 
     async def _records(self, ids: list[str]) -> dict[str, Outputs]:
         ids = list(dict.fromkeys(ids))

@@ -12,6 +12,7 @@ from semio_runtime.execution.writes.entry import Write
 from semio_runtime.execution.writes.marks import Mark
 from semio_runtime.model.changes import NO_CURRENCY, Change, Money, Stamp
 from semio_runtime.model.errors import Held
+from semio_runtime.model.jobs import Job
 from semio_runtime.model.ledger import Entry
 
 Progress = Literal["planned", "unfinished", "abandoned", "made", "undone"]
@@ -118,7 +119,7 @@ def from_vendor(found: StampedRecord, change: Change, own: Sequence[Mark]) -> Re
     )
 
 
-def judge(change: Change, relatives: Sequence[Relative], *, retried: bool) -> Outputs | None:
+def judge(change: Change, relatives: Sequence[Relative], job: Job, *, retried: bool) -> Outputs | None:
     """Return the outputs of the relative that is this very write, if one is. Raises Held if one stands in its way.
 
     `retried` means that a person has said that this write was not made. That settles any doubt about a spelling.
@@ -141,7 +142,7 @@ def judge(change: Change, relatives: Sequence[Relative], *, retried: bool) -> Ou
             for each in relatives
         ]
     for relative in relatives:
-        _require_no_conflict(change, relative, retried=retried)
+        _require_no_conflict(change, relative, job, retried=retried)
     return None
 
 
@@ -150,14 +151,12 @@ def sums(relative: Relative, change: Change) -> str:
     return f" (it is for {relative.money}, and this row for {change.money})" if differ else ""
 
 
-def _require_no_conflict(change: Change, relative: Relative, *, retried: bool) -> None:
+def _require_no_conflict(change: Change, relative: Relative, job: Job, *, retried: bool) -> None:
     creates, unrelated = change.effect == "create", relative.other_revision or not relative.same_goal
     if relative.progress == "undone":
         # Another job may put something else in its place. One that writes the same is this job, renamed.
         if not (relative.other_revision or (unrelated and not relative.alike) or retried):
-            raise Held(
-                f"this key's write, {relative.name}, was undone; to issue it again, give the row a new revision or key"
-            )
+            raise Held(f"this key's write, {relative.name}, was undone; to issue it again, {job.how_to_reissue}")
     elif creates and (relative.other_revision or (relative.spelling == "same" and relative.progress != "abandoned")):
         # A revision replaces the earlier record, so `distinct` would leave both standing.
         advice = "undo that first" + ("" if relative.other_revision else ", or mark this goal `distinct`")

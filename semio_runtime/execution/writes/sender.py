@@ -12,6 +12,7 @@ from semio_runtime.execution.writes.journal import CallJournal
 from semio_runtime.execution.writes.permits import Permit
 from semio_runtime.model.changes import Change
 from semio_runtime.model.errors import Held, Lost, NotFound, Refused
+from semio_runtime.model.jobs import Job
 from semio_runtime.model.plans import Step
 from semio_runtime.sdk.call import Find
 
@@ -34,6 +35,7 @@ class Sender:
     def __init__(
         self,
         step: Step,
+        job: Job,
         caller: Caller,
         maker: ChangeMaker,
         permit: Permit,
@@ -41,6 +43,7 @@ class Sender:
         scrub: Callable[[Row, str], str],
     ) -> None:
         self._step = step
+        self._job = job
         self._caller = caller
         self._maker = maker
         self._permit = permit
@@ -84,7 +87,7 @@ class Sender:
             for index, change in enumerate(changes):
                 journal.prefix = f"{index}/"
                 given = await self._write(change, journal)
-                mismatch = mismatch or self._caller.comparison.mismatch(change, given)
+                mismatch = mismatch or self._caller.comparison.mismatch(change, given, self._job)
                 outputs = tuple([*before, *now] for before, now in zip(outputs, given, strict=True))
         except BaseException as error:
             entry.fail(self._scrub(row, str(error)), refused=journal.refused and isinstance(error, Refused))
