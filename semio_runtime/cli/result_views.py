@@ -216,9 +216,7 @@ def _details(write: PlannedWrite) -> Iterator[str]:
             money(write.amount, write.currency) if write.amount is not None and write.priced else "amount not known yet"
         )
     if write.record is not None:
-        for name, value in write.after.items():
-            if name == "@type":
-                continue
+        for name, value in write.sets.items():
             was = f"{_plain(write.before.get(name, ''))} -> " if write.before else ""
             yield f"{name}={was}{_plain(value)}"
         yield from (f"{name} from an earlier write" for name in write.later)

@@ -75,10 +75,14 @@ class PlannedWrite(Model):
         return {name: value for name, value in fields.items() if isinstance(value, str) and _DATE.fullmatch(value)}
 
     @property
+    def sets(self) -> Record:
+        """The fields that it sets, without the vendor's name for the record's type."""
+        return {name: value for name, value in self.after.items() if name != "@type"}
+
+    @property
     def changes(self) -> dict[str, tuple[Json, Json]]:
         """Of an update: each field that it sets, before and after. Two masked values may look alike and differ."""
-        names = [name for name in self.after if name != "@type"] if self.before else []
-        return {name: (self.before.get(name), self.after[name]) for name in names}
+        return {name: (self.before.get(name), value) for name, value in self.sets.items()} if self.before else {}
 
     @property
     def known_as(self) -> str:

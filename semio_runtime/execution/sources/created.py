@@ -37,9 +37,11 @@ class Created(RecordSource):
             writes = made = [write for write in made if write.entry.record_id in self._only]
         if unnamed := sum((w.unfinished or w.entry.created) and not w.entry.record_id for w in writes if w.entry.goal):
             self.gap = f"That run left {unnamed} {each.created} half done or with no known id, which cannot be listed."
-        here = [write for write in made if write.was_at(account, self._environment)]
-        elsewhere = {write.entry.connection for write in made if not write.was_at(account, self._environment)}
-        if others := " and ".join(sorted(map(str, elsewhere - {each.at}))):
+        here: list[Write] = []
+        elsewhere: list[Write] = []
+        for write in made:
+            (here if write.was_at(account, self._environment) else elsewhere).append(write)
+        if others := " and ".join(sorted({str(write.entry.connection) for write in elsewhere} - {each.at})):
             said = f"That run created {each.created} records at {others}, and this job takes only those at {each.at}."
             said += f" Undo them with a job that is `at` {others}."
             if not here:

@@ -242,8 +242,9 @@ class ChangeMaker:
 
     def _is_own(self, row: Row, record_id: str | None) -> bool:
         """A new record may also lead to an older one, as by its customer. So the ids are compared."""
-        made = (row.values.get(each) for each in self._creates)
-        return record_id is not None and any(isinstance(each, tuple) and id_in(each) == record_id for each in made)
+        if record_id is None or not self._creates:
+            return False
+        return any(isinstance(made, tuple) and id_in(made) == record_id for made in map(row.values.get, self._creates))
 
     def _after(self, arguments: Record) -> Record:
         """The fields that the record is to have: those copied from a draft of it, overridden by those that the goal
