@@ -1,9 +1,7 @@
 """The five ways to run a job. Each gives a function that returns once the run has ended."""
 
 import json
-import os
 import subprocess
-import sys
 import time
 import uuid
 from collections.abc import Callable, Iterator
@@ -12,8 +10,8 @@ from pathlib import Path
 
 import httpx
 from anyio.from_thread import start_blocking_portal
-from mcp import Client, StdioServerParameters
 
+from benchmarks.mcp_calls import mcp_client
 from benchmarks.rigs import prefect_server
 from semio_runtime import Semio
 from tests.support.serving import SEMIO, semio_serve
@@ -85,11 +83,12 @@ def mcp(root: Path) -> Iterator[Caller]:
         assert not answer.is_error, answer.content
         assert json.loads(answer.content[0].text)["ok"], answer.content
 
-    words = ["-m", "semio_runtime", "mcp", "--workspace", str(root)]
-    with prefect_server(), start_blocking_portal() as portal:
-        server = StdioServerParameters(command=sys.executable, args=words, env=dict(os.environ))
-        with portal.wrap_async_context_manager(Client(server)) as client:
-            yield call
+    with (
+        prefect_server(),
+        start_blocking_portal() as portal,
+        portal.wrap_async_context_manager(mcp_client(root)) as client,
+    ):
+        yield call
 
 
 CALLERS = {each.__name__: each for each in (python, command, deployment, desk, mcp)}

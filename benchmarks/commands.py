@@ -10,7 +10,6 @@ import argparse
 import resource
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
@@ -21,8 +20,8 @@ from benchmarks.rigs import prefect_server, sandbox_process, write_rows
 from semio_runtime import Semio
 from semio_runtime.api.trying import add_samples
 from tests.support.audit import Audit, audit, sample_rows, seed_leads
+from tests.support.serving import SEMIO
 
-SEMIO = Path(sys.executable).with_name("semio")
 JOB = "invoice_lead"
 
 

@@ -27,10 +27,14 @@ CALLS = {
 }
 
 
-async def measure(root: Path) -> None:
+def mcp_client(root: Path) -> Client:
     words = ["-m", "semio_runtime", "mcp", "--workspace", str(root)]
+    return Client(StdioServerParameters(command=sys.executable, args=words, env=dict(os.environ)))
+
+
+async def measure(root: Path) -> None:
     started = time.perf_counter()
-    async with Client(StdioServerParameters(command=sys.executable, args=words, env=dict(os.environ))) as client:
+    async with mcp_client(root) as client:
         await client.list_tools()
         print(f"ready in {time.perf_counter() - started:.2f} s")
         for name, arguments in CALLS.items():
